@@ -1,23 +1,21 @@
 """`howdah pack images`: a folder per class, or an archive of one, into a data set."""
 
-import json
 import time
 from dataclasses import dataclass
-from math import ceil, prod, sqrt
+from math import ceil, prod
 from typing import Any
 
-import xxhash
-
+from howdah.drivers.assembly import assemble
 from howdah.drivers.submission import JobRequest, default_workers, resolve_runner, run_job
 from howdah.jobs.pack_images import PackImagesJob
-from howdah.lib.datasets.manifest import SKIPPED_FILE, SPLITS, Dataset, Shard, is_dataset
+from howdah.lib.datasets.manifest import SKIPPED_FILE, Dataset, is_dataset
 from howdah.lib.datasets.splitting import SHARD_BYTES
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.images.archives import archive_kind
 from howdah.lib.images.choosing import choose_preparation
 from howdah.lib.images.limits import MOST_CLASSES
-from howdah.lib.images.packing import PackPlan, encoding_for
+from howdah.lib.images.packing import PackPlan
 from howdah.lib.images.preparation import ImageOptions, ImagePreparation
 from howdah.lib.images.sources import Listing, listed
 from howdah.lib.options import refuse_unknown
@@ -64,7 +62,8 @@ def pack(
             workers = execution.workers or default_workers(execution)
             plan = _plan(listing, preparation, execution.seed or 0, workers, work)
             outputs = _run(plan, listing, workers, execution)
-        dataset = _assemble(source, draft, plan, outputs)
+        _check_readable(source, *outputs["classes"])
+        dataset = assemble(draft, plan, outputs)
         work.delete()
     _warn_of_losses(dataset, home, plan, outputs)
     splits = {split: dataset.rows(split) for split in dataset.splits}
@@ -109,6 +108,12 @@ def _check_classes(source: Location, classes: list[str]) -> None:
         )
 
 
+def _check_readable(source: Location, classes: dict[str, Any]) -> None:
+    _check_classes(source, classes["names"])
+    if "train" not in classes["counts"]:
+        raise HowdahError(f"None of the training images in {source} can be read; check the files.")
+
+
 def _plan(
     listing: Listing, preparation: ImagePreparation, seed: int, workers: int, work: Location
 ) -> PackPlan:
@@ -135,62 +140,6 @@ def _run(plan: PackPlan, listing: Listing, workers: int, execution: Execution) -
     for key, value in run_job(request, execution, Location.parse(plan.work), progress):
         outputs[key].append(value)
     return outputs
-
-
-def _assemble(source: Location, draft: Location, plan: PackPlan, outputs: dict[str, list[Any]]) -> Dataset:
-    """Move the job's files into place, and describe them."""
-    work, [classes] = Location.parse(plan.work), outputs["classes"]
-    _check_classes(source, classes["names"])
-    if "train" not in classes["counts"]:
-        raise HowdahError(f"None of the training images in {source} can be read; check the files.")
-    ordered = sorted(outputs["shard"], key=lambda shard: (shard["split"], shard["number"]))
-    shards = {split: [shard for shard in ordered if shard["split"] == split] for split in SPLITS}
-    content = [
-        classes["names"],
-        plan.preparation.to_json(),
-        [(each["split"], each["digest"]) for each in ordered],
-    ]
-    mean, deviation = _statistics(shards["train"], plan.preparation)
-    dataset = Dataset(
-        location=draft,
-        kind="images",
-        classes=tuple(classes["names"]),
-        splits={split: _move_shards(shards[split], work, draft / split) for split in SPLITS if shards[split]},
-        class_counts={split: tuple(counts) for split, counts in classes["counts"].items()},
-        skipped=sum(skipped["count"] for skipped in outputs["skipped"]),
-        digest=xxhash.xxh3_128_hexdigest(json.dumps(content).encode()),
-        preparation=plan.preparation,
-        encoding=encoding_for(plan.preparation),
-        mean=mean,
-        deviation=deviation,
-    )
-    if dataset.skipped:
-        (work / SKIPPED_FILE).rename(draft / SKIPPED_FILE)
-    dataset.write_manifest()
-    return dataset
-
-
-def _move_shards(summaries: list[dict[str, Any]], work: Location, folder: Location) -> tuple[Shard, ...]:
-    folder.make_folder()
-    shards = tuple(
-        Shard(f"{folder.name}/part-{each['number']:05}.parquet", each["rows"]) for each in summaries
-    )
-    for summary, shard in zip(summaries, shards, strict=True):
-        (work / summary["file"]).rename(folder.parent / shard.name)
-    return shards
-
-
-def _statistics(
-    shards: list[dict[str, Any]], preparation: ImagePreparation
-) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Each channel's mean and deviation."""
-    count = sum(shard["rows"] for shard in shards) * preparation.height * preparation.width
-    sums, squares = (
-        [sum(shard["moments"][power][channel] for shard in shards) for channel in range(preparation.channels)]
-        for power in range(2)
-    )
-    spreads = (sqrt(count * square - total**2) / count for total, square in zip(sums, squares, strict=True))
-    return tuple(total / count for total in sums), tuple(spreads)
 
 
 def _warn_of_losses(dataset: Dataset, destination: Location, plan: PackPlan, outputs: dict[str, Any]) -> None:

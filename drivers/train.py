@@ -116,9 +116,7 @@ def _run_rounds(
     position = final.position()
     run.write_metrics(position.history)
     weights = final.shared(position)[0]
-    Model(architecture, weights, dataset.classes, dataset.preparation, dataset.mean, dataset.deviation).save(
-        run.model
-    )
+    Model.trained_on(dataset, architecture, weights).save(run.model)
 
 
 def _measure(run: Run, dataset: Dataset, plan: Plan, execution: Execution) -> dict[str, Any]:

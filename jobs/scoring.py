@@ -22,6 +22,6 @@ class ScoringJob(HowdahJob):
 
     def verdicts(self, piece: Piece) -> Iterator[Verdict]:
         data = Location.parse(self.settings["data"])
-        for batch in self.classifier.judge(read_samples(data, piece, self.classifier.model.preparation)):
+        for batch in self.classifier.judge(read_samples(data, piece, self.classifier.model)):
             yield from batch
             self.advance(len(batch))

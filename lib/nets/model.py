@@ -12,6 +12,7 @@ import xxhash
 from safetensors import SafetensorError
 
 from howdah.lib.arrays import Floats
+from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.errors import DamagedFileError, HowdahError
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.nets.architecture import Architecture
@@ -35,6 +36,12 @@ class Model:
     preparation: ImagePreparation
     mean: tuple[float, ...]  # for each channel, from 0 to 255
     deviation: tuple[float, ...]
+
+    @classmethod
+    def trained_on(cls, dataset: Dataset, architecture: Architecture, weights: Floats) -> Self:
+        return cls(
+            architecture, weights, dataset.classes, dataset.preparation, dataset.mean, dataset.deviation
+        )
 
     @property
     def digest(self) -> str:

@@ -11,6 +11,7 @@ from howdah.lib.images.decoding import Pixels, UnreadableImageError, load_image
 from howdah.lib.images.layout import printable
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.images.sources import ImageFile, batched, read_files
+from howdah.lib.nets.model import Model
 from howdah.lib.scoring.inputs import Piece
 from howdah.lib.storage import Location
 
@@ -22,10 +23,10 @@ class Sample(NamedTuple):
     error: str | None = None  # why there are no pixels
 
 
-def read_samples(container: Location, piece: Piece, preparation: ImagePreparation) -> Iterator[Sample]:
+def read_samples(container: Location, piece: Piece, model: Model) -> Iterator[Sample]:
     if "shard" in piece:
         return _packed(Dataset.open(container), Shard(*piece["shard"]), range(piece["start"], piece["stop"]))
-    return _raw(container, [ImageFile(*file) for file in piece["files"]], preparation)
+    return _raw(container, [ImageFile(*file) for file in piece["files"]], model.preparation)
 
 
 def _packed(dataset: Dataset, shard: Shard, rows: range) -> Iterator[Sample]:
