@@ -1,0 +1,57 @@
+"""What earlier releases stored still opens. tests/formats/N was written by the first howdah of format N."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.images import write_image_folder
+from support.models import plain_probabilities
+
+import howdah
+from howdah.lib.datasets.manifest import Dataset
+from howdah.lib.datasets.shards import load_shard
+from howdah.lib.storage import Location
+
+FIRST = Path(__file__).parent / "formats" / "1"
+RUN_SETTINGS = {"epochs": 2, "workers": 2, "threads": 1, "precision": "float32", "runner": "inline"}
+
+
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    """The pixels that the stored data set was packed from, by path."""
+    folder = write_image_folder(tmp_path_factory.mktemp("formats") / "images", per_class=12, size=8)
+    return {str(file.relative_to(folder)): np.array(Image.open(file)) for file in folder.glob("*/*.png")}
+
+
+def test_a_data_set_of_format_1_opens_whole(originals):
+    dataset = Dataset.open(Location.parse(FIRST / "data"))
+    found = {}
+    for shard in (load_shard(dataset, each) for shards in dataset.splits.values() for each in shards):
+        found |= zip(shard.paths, shard.pixels(np.arange(len(shard.paths))), strict=True)
+        assert [dataset.classes[label] for label in shard.labels] == [path[:6] for path in shard.paths]
+    np.testing.assert_equal(found, originals)
+
+
+def test_a_model_of_format_1_gives_its_answers(originals, tmp_path):
+    howdah.predict(FIRST / "model.safetensors", FIRST / "data", tmp_path / "answers.csv", runner="inline")
+    rows = [line.split(",") for line in (tmp_path / "answers.csv").read_text().splitlines()[1:]]
+    expected = plain_probabilities(
+        FIRST / "model.safetensors", [originals[row[0].strip('"')] for row in rows]
+    )
+    np.testing.assert_allclose([float(row[2]) for row in rows], expected.max(axis=1), atol=1e-5)
+
+
+def test_a_run_of_format_1_resumes_to_the_model_of_a_new_one(tmp_path):
+    begun = shutil.copytree(FIRST / "run", tmp_path / "begun")
+    (begun / "result.json").unlink()
+    resumed = howdah.train(FIRST / "data", begun, **RUN_SETTINGS)
+    assert resumed.digest == howdah.train(FIRST / "data", tmp_path / "new", **RUN_SETTINGS).digest
+
+    # The weights are too large to keep here, so the stored result goes beside these.
+    shutil.copy(FIRST / "run" / "result.json", begun)
+    stored = json.loads((begun / "result.json").read_text())
+    shown = howdah.train(FIRST / "data", begun, **RUN_SETTINGS)
+    assert {name: getattr(shown, name) for name in stored} == stored
