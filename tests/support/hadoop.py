@@ -17,6 +17,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "hadoop_tools" in item.fixturenames:
             item.add_marker("hadoop")
+        # So that only one process starts the shared cluster, or makes a file's fixtures.
+        item.add_marker(
+            pytest.mark.xdist_group("cluster" if "cluster" in item.fixturenames else item.path.stem)
+        )
 
 
 def lacking(reason):
