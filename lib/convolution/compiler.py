@@ -1,27 +1,20 @@
-"""Compiles kernels with Numba, and keeps the machine code on disk for the next task."""
+"""Turns a traced kernel into a function that takes tensors."""
 
-import os
-import stat
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import cache, wraps
-from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import numba
 import torch
-import xxhash
 from numba.extending import intrinsic
 
+from howdah.lib.compiling import compile_as, variant_name
 from howdah.lib.convolution.tracing import Index, writing_to
 from howdah.lib.convolution.vectors import Pointer
-from howdah.lib.cpu import features
 
 _variants: dict[str, tuple[Callable[..., None], Any]] = {}
 _compiling = Lock()
-_settings: Any = numba.config  # its attributes are made at run time
 
 
 def kernel(body: Callable[..., None]) -> Callable[..., None]:
@@ -81,43 +74,10 @@ def _trace(_typing: Any, name: Any, numbers: Any) -> Any:
 
 @cache
 def _compile(body: Callable[..., None], form: Any, count: int) -> Callable[..., None]:
-    # Numba notices changes to this file only, and mixes up variants of one name that two processes
-    # save at once. So the name covers all that the code depends on.
-    identity = f"{_source_digest()} {sorted(features())} {_settings.CPU_NAME} {body.__module__} {form}"
-    name = f"{body.__name__}_{xxhash.xxh3_64_hexdigest(identity.encode())}"
+    name = variant_name(body, form)
     _variants[name] = body, form
 
     def entry(numbers: Any) -> None:
         _trace(name, numbers)  # type: ignore[call-arg]
 
-    entry.__qualname__ = name
-    signature = numba.void(numba.types.UniTuple(numba.int64, count))
-    if folder := _cache_folder():
-        usual, _settings.CACHE_DIR = _settings.CACHE_DIR, str(folder)
-        try:
-            with suppress(OSError):  # a full disk is no reason to stop
-                return numba.njit(signature, nogil=True, cache=True)(entry)
-        finally:
-            _settings.CACHE_DIR = usual
-    return numba.njit(signature, nogil=True)(entry)
-
-
-@cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return xxhash.xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sources))
-
-
-@cache
-def _cache_folder() -> Path | None:
-    """The first folder that is ours alone to write to: whoever writes there chooses the code we run."""
-    caches = _settings.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    for parent in (caches, tempfile.gettempdir()):
-        folder = Path(parent, f"howdah-kernels-{os.getuid()}")
-        with suppress(OSError):
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            status = folder.lstat()
-            private = status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-            if private and os.access(folder, os.W_OK):
-                return folder
-    return None
+    return compile_as(name, entry, (numba.types.UniTuple(numba.int64, count),))

@@ -1,0 +1,1 @@
+"""Denoising, edges, and screening by the feature correlation index."""
