@@ -1,5 +1,6 @@
 """The tuned convolution as a PyTorch function, and the choice of its algorithm."""
 
+from collections.abc import Callable
 from math import ceil, prod
 from typing import Any
 
@@ -43,6 +44,39 @@ def convolve(
     `x` and the result are (batch, height, width, channels), in float32 or bfloat16. `bias` and `weight`
     are float32. `weight` is (out, in, side, side), and is not copied if it lies as (side, side, in, out).
     """
+    plan, w, bias = _prepare(x, weight, bias, stride, padding, pool, relu, algorithm)
+    return _unpadded(_Convolution.apply(plan, _padded(x, plan), w, bias), len(weight))
+
+
+def frozen_convolution(
+    like: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int = 1,
+    padding: int = 0,
+    *,
+    pool: bool = False,
+    relu: bool = False,
+) -> Callable[[Tensor], Tensor]:
+    """`convolve`, bit for bit, for any batch of float32 maps shaped as those of `like`. It has no gradient.
+
+    The kernels are transformed once and kept, which takes up to four times their memory.
+    """
+    plan, w, bias = _prepare(like, weight, bias, stride, padding, pool, relu, None)
+    u, shape = plan.transformed(w), tuple(like.shape[1:])
+
+    def run(x: Tensor) -> Tensor:
+        check_tensors(x, (x, (len(x), *shape)))
+        return _unpadded(plan.forward(_padded(x, plan), w, bias, u).y, len(weight))
+
+    return run
+
+
+def _prepare(
+    x: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int, pool: bool, relu: bool,
+    algorithm: Algorithm | None,
+) -> tuple[Plan, Tensor, Tensor | None]:  # fmt: skip
+    """The plan, and the kernels and bias as it takes them."""
     outputs, channels, kernel, _ = weight.shape
     if x.ndim != 4 or stride < 1 or padding < 0:
         raise ValueError(f"Cannot convolve {tuple(x.shape)} with stride {stride} and padding {padding}.")
@@ -53,14 +87,18 @@ def convolve(
         raise ValueError(f"{algorithm} cannot run a {kernel}×{kernel} kernel, stride {stride}, on {x.shape}.")
 
     w = weight.permute(2, 3, 1, 0)
-    if algorithm == IM2COL:
-        w = w.reshape(1, -1, outputs)
-    else:
-        x, w = pad_channels(x), w.flatten(0, 1)
+    w = w.reshape(1, -1, outputs) if algorithm == IM2COL else w.flatten(0, 1)
     if w.shape[1] % COLUMNS or outputs % COLUMNS:
         w = functional.pad(w, (0, -outputs % COLUMNS, 0, -w.shape[1] % COLUMNS))
     plan = Plan(algorithm, kernel, stride, padding, sides, pool, relu)
-    y = _Convolution.apply(plan, x.contiguous(), w.contiguous(), None if bias is None else pad_channels(bias))
+    return plan, w.contiguous(), None if bias is None else pad_channels(bias)
+
+
+def _padded(x: Tensor, plan: Plan) -> Tensor:
+    return x.contiguous() if plan.algorithm == IM2COL else pad_channels(x)
+
+
+def _unpadded(y: Tensor, outputs: int) -> Tensor:
     return y[..., :outputs] if outputs % COLUMNS else y
 
 

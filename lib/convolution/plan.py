@@ -4,7 +4,9 @@ A thread's part is some images and some channels: output channels going forward,
 Parts write to separate memory, so threads need no locks and their timing cannot change the result.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import ceil, gcd, prod
 from typing import NamedTuple
 
@@ -18,11 +20,14 @@ from howdah.lib.convolution.passes import Algorithm, InputGradient, KernelGradie
 from howdah.lib.convolution.product import COLUMNS, ROWS, Planes
 from howdah.lib.convolution.tiles import Grid, Maps, Margin
 from howdah.lib.convolution.vectors import LANES
-from howdah.lib.convolution.workspace import CACHE_LINE, in_parallel, round_up, scratch, split
+from howdah.lib.convolution.workspace import CACHE_LINE, aligned_zeros, in_parallel, round_up, scratch, split
 
 # Rows in a block. Few keep V and M in the level-2 cache; many pay for streaming a large U from memory.
 FEWEST_ROWS, MOST_ROWS, WEIGHTS_PER_ROW = 32, 256, 256
 SUM_PIECE = 1 << 17  # fewer elements are not worth waking a thread for
+
+Memory = Callable[[int], Tensor]
+_SCRATCH_U: Memory = partial(scratch, "u")
 
 
 class Part(NamedTuple):
@@ -53,11 +58,15 @@ class Plan:
     pool: bool
     relu: bool
 
-    def forward(self, x: Tensor, w: Tensor, bias: Tensor | None) -> Saved:
+    def transformed(self, w: Tensor) -> Planes:
+        """U for float32 maps, in memory of its own, for kernels that will not change."""
+        return self._transform(_taps(w), w.shape[1], w.shape[2], torch.float32, aligned_zeros)
+
+    def forward(self, x: Tensor, w: Tensor, bias: Tensor | None, u: Planes | None = None) -> Saved:
         _, depth, outputs = w.shape
         y = x.new_empty(x.shape[0], *(side >> self.pool for side in self.sides), outputs)
         saved = Saved(x, w, y, torch.empty_like(y, dtype=torch.uint8) if self.pool else None)
-        in_parallel(lambda part: self._forward(saved, bias, part), self._parts(x, outputs, depth))
+        in_parallel(lambda part: self._forward(saved, bias, u, part), self._parts(x, outputs, depth))
         return saved
 
     def backward(
@@ -82,11 +91,14 @@ class Plan:
         in_parallel(run, parts)
         return dx, _sum(dw, w), None if db is None else _sum(db, w[0, 0])
 
-    def _forward(self, saved: Saved, bias: Tensor | None, part: Part) -> None:
+    def _forward(self, saved: Saved, bias: Tensor | None, u: Planes | None, part: Part) -> None:
         x, w = saved.x, saved.w[:, :, part.channels]
         _, depth, outputs = w.shape
         grid = self._grid(part, depth * outputs)
-        u = self._transform(_taps(w), depth, outputs, x.dtype)
+        if u is None:
+            u = self._transform(_taps(w), depth, outputs, x.dtype)
+        else:
+            u = u._replace(data=u.data[part.channels.start * depth :])
         v, m = self._rows("v", grid, depth, x.dtype), self._rows("m", grid, outputs, torch.float32)
         epilogue = self._epilogue(saved, None if bias is None else bias[part.channels], *part[1:])
         passes.forward(self.algorithm, grid, depth, Maps.of(x, part.images), v, u, m, epilogue, _margin(w))
@@ -98,7 +110,7 @@ class Plan:
         _, depth, outputs = w.shape
         grid = self._grid(part, depth * outputs)
         v, dm = self._rows("v", grid, depth, x.dtype), self._rows("m", grid, outputs, x.dtype)
-        du = self._panels("du", round_up(depth, ROWS), outputs)
+        du = self._panels(partial(scratch, "du"), round_up(depth, ROWS), outputs)
         spare = scratch("spare", grid.block * self.algorithm.rows_per_tile // 2 * (depth + outputs + LANES))
         to_kernel, to_input = KernelGradient(Maps.of(x, *part[1:]), v, du, spare), None
         if dx is not None:
@@ -140,14 +152,16 @@ class Plan:
         row = _odd_lines(self.algorithm.planes * columns + COLUMNS, dtype)
         return Planes(scratch(name, grid.block * self.algorithm.rows_per_tile * row, dtype), columns, row)
 
-    def _panels(self, name: str, rows: int, columns: int) -> Planes:
+    def _panels(self, memory: Memory, rows: int, columns: int) -> Planes:
         """Words, in the order in which the product reads them."""
         plane = _odd_lines(rows * columns, torch.float32)
-        return Planes(scratch(name, self.algorithm.planes * plane), plane, COLUMNS, rows * COLUMNS)
+        return Planes(memory(self.algorithm.planes * plane), plane, COLUMNS, rows * COLUMNS)
 
-    def _transform(self, w: Planes, rows: int, columns: int, dtype: torch.dtype) -> Planes:
+    def _transform(
+        self, w: Planes, rows: int, columns: int, dtype: torch.dtype, memory: Memory = _SCRATCH_U
+    ) -> Planes:
         paired = dtype == torch.bfloat16
-        u = self._panels("u", rows >> paired, columns)
+        u = self._panels(memory, rows >> paired, columns)
         passes.transform_kernels(self.algorithm, paired, w, u, rows, columns)
         return u
 

@@ -29,11 +29,16 @@ def scratch(name: str, size: int, dtype: torch.dtype = torch.float32) -> Tensor:
     """At least `size` elements, this thread's own, until it next asks for `name`. They start as zeros."""
     memory = vars(_buffers).setdefault(name, {})  # one buffer, seen as each dtype
     if not memory or memory[dtype].numel() < size:
-        raw = np.zeros(round_up(size * dtype.itemsize, CACHE_LINE) + CACHE_LINE, np.uint8)  # on huge pages
-        start = -raw.ctypes.data % CACHE_LINE
-        aligned = torch.from_numpy(raw[start : start - CACHE_LINE])
+        aligned = aligned_zeros(size, dtype)
         memory.update({each: aligned.view(each) for each in (torch.float32, torch.bfloat16)})
     return memory[dtype]
+
+
+def aligned_zeros(size: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    """At least `size` elements, in whole cache lines."""
+    raw = np.zeros(round_up(size * dtype.itemsize, CACHE_LINE) + CACHE_LINE, np.uint8)  # on huge pages
+    start = -raw.ctypes.data % CACHE_LINE
+    return torch.from_numpy(raw[start : start - CACHE_LINE]).view(dtype)
 
 
 @cache

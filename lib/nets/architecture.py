@@ -1,7 +1,7 @@
 """A net as plain data: a graph of layers. Shapes, weights and FLOPs follow from it without PyTorch."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any, Literal, NamedTuple, Self
@@ -75,6 +75,14 @@ class Architecture:
         for spec in self.tensors:
             if len(spec.shape) > 1:
                 yield spec.layer, 2 * prod(spec.shape) * prod(self.shapes[spec.layer.name][:-1])
+
+    def up_to(self, name: str) -> Self:
+        """That layer, and only those that it depends on."""
+        needed = {name}
+        for layer in reversed(self.layers):
+            if layer.name in needed:
+                needed.update(layer.inputs)
+        return replace(self, layers=tuple(layer for layer in self.layers if layer.name in needed))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

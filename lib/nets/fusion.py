@@ -18,16 +18,21 @@ FOLLOWERS: dict[tuple[Kind, ...], tuple[Kind, ...]] = {
 
 def fuse(architecture: Architecture) -> list[Group]:
     """Every layer once, in running order. Only the last output of a group is read outside it."""
-    readers = defaultdict(list)
-    for layer in architecture.layers:
-        for name in layer.inputs:
-            readers[name].append(layer)
+    readers = readers_of(architecture)
     groups: dict[str, Group] = {}  # by the name of their last layer
     for layer in architecture.layers:
         sole = [name for name in layer.inputs if name in groups and len(readers[name]) == 1]
         host = next((name for name in sole if _absorbs(groups[name], layer)), None)
         groups[layer.name] = (layer,) if host is None else (*groups.pop(host), layer)
     return list(groups.values())
+
+
+def readers_of(architecture: Architecture) -> dict[str, list[Layer]]:
+    readers = defaultdict(list)
+    for layer in architecture.layers:
+        for name in layer.inputs:
+            readers[name].append(layer)
+    return readers
 
 
 def outside_inputs(group: Group) -> list[str]:

@@ -1,13 +1,13 @@
 """Runs an architecture in PyTorch, through the tuned kernels unless told otherwise."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from howdah.lib.convolution.convolve import convolve
+from howdah.lib.convolution.convolve import convolve, frozen_convolution
 from howdah.lib.convolution.norm import batch_norm
 from howdah.lib.convolution.workspace import keep_freed_memory
 from howdah.lib.cpu import features
@@ -60,11 +60,13 @@ class Network:
             case "conv":
                 weight, bias = self._tensors_of(layer, "weight", "bias")
                 pool, relu = "max_pool" in kinds, "relu" in kinds
-                return convolve(x, weight, bias, layer.stride, layer.padding, pool=pool, relu=relu)
+                return self._convolve(
+                    layer, x, weight, bias, layer.stride, layer.padding, pool=pool, relu=relu
+                )
             case "dense":  # BLAS would round a sample differently in batches of different sizes
                 weight, bias = self._tensors_of(layer, "weight", "bias")
                 weight = weight.flatten().view(*weight.shape, 1, 1)  # via flat, so the gradient is contiguous
-                return convolve(x.float()[:, None, None], weight, bias).flatten(1)
+                return self._convolve(layer, x.float()[:, None, None], weight, bias).flatten(1)
             case "norm":
                 mean, variance, weight, bias = self._tensors_of(layer, *NORM_TENSORS)
                 settings = training, NORM_MOMENTUM, NORM_EPSILON
@@ -72,6 +74,9 @@ class Network:
                     x, mean, variance, weight, bias, *settings, residual=other, relu="relu" in kinds
                 )
         return self._run_plain(group, training, x, other)
+
+    def _convolve(self, layer: Layer, x: Tensor, *arguments: Any, **fused: Any) -> Tensor:
+        return convolve(x, *arguments, **fused)
 
     def _run_plain(self, group: Group, training: bool, x: Tensor, other: Tensor | None = None) -> Tensor:
         (layer,) = group
@@ -103,3 +108,16 @@ class Network:
     def _tensors_of(self, layer: Layer, *roles: str) -> list[Any]:
         """None stands for a bias that the layer lacks."""
         return [self.tensors.get(f"{layer.name}.{role}") for role in roles]
+
+
+class FrozenNetwork(Network):
+    """For float32 inference with weights that never change. Its results are `Network`'s, bit for bit."""
+
+    def __init__(self, architecture: Architecture, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__(architecture, tensors, "float32")
+        self._convolutions: dict[str, Callable[[Tensor], Tensor]] = {}
+
+    def _convolve(self, layer: Layer, x: Tensor, *arguments: Any, **fused: Any) -> Tensor:
+        if layer.name not in self._convolutions:
+            self._convolutions[layer.name] = frozen_convolution(x, *arguments, **fused)
+        return self._convolutions[layer.name](x)
