@@ -24,8 +24,8 @@ def main() -> None:
         # Long enough that 100 workers still take their usual number of steps in a round.
         options = TrainOptions(net=net, epochs=1000, precision="float32")
         alone, many = (make_plan(options, dataset, workers, threads=1, seed=0) for workers in (1, 8))
-        alone_rate = alone.batch / step_seconds(dataset, alone)
-        compute = many.steps_per_round * step_seconds(dataset, many)
+        alone_rate = alone.batch / step_seconds(dataset, alone, alone.first_stage(dataset))
+        compute = many.steps_per_round * step_seconds(dataset, many, many.first_stage(dataset))
         for nodes in (8, 100):
             exchange = exchange_seconds(4 * Layout(many.architecture(dataset)).size, nodes)
             rate = nodes * many.batch * many.steps_per_round / (compute + exchange)

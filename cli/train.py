@@ -8,6 +8,7 @@ from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
 from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
+from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.rounds.options import RoundOptions
 from howdah.lib.training.options import TrainOptions
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 @click.command("train")
 @click.argument("data")
 @click.argument("run")
-@options_from(TrainOptions, ImageOptions, RoundOptions, Execution)
+@options_from(TrainOptions, PruneOptions, ImageOptions, RoundOptions, Execution)
 @click.option(
     "--dry-run", is_flag=True, help="Only show the containers, memory, space and time it will take."
 )
@@ -31,6 +32,7 @@ def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -
     \b
     Examples:
       howdah train photos/ run/
+      howdah train photos/ small/ --prune 0.3
       howdah train hdfs:///data/rocks hdfs:///runs/rocks --net resnet18 --workers 8
     """
     from howdah.drivers.train import train
@@ -44,14 +46,18 @@ def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -
         if trained.accuracy is None
         else f"Its {trained.split} accuracy is {trained.accuracy:.2%} (macro-F1 {trained.macro_f1:.3f})."
     )
+    left, whole = trained.forward_flops, trained.unpruned_forward_flops
+    if left and whole and left < whole:
+        score += f" Pruning removed {1 - left / whole:.1%} of its FLOPs."
     return show(trained, as_json, f"Trained {trained.model} on {trained.records:,} images. {score}")
 
 
 def _describe(needs: "DryRun") -> str:
     plan, replicated = needs.plan, needs.store_bytes * needs.replication
+    pruning = f", pruned by {plan.prune_by} after round {plan.prune_after:,}" if plan.prune_by else ""
     return (
         f"Plan:       {plan.net}, {plan.epochs:g} epochs, {plan.workers} workers × {plan.batch} images, "
-        f"{needs.rounds:,} rounds, {needs.flops / 1e15:.3g} PFLOP\n"
+        f"{needs.rounds:,} rounds, {needs.flops / 1e15:.3g} PFLOP{pruning}\n"
         f"Containers: {needs.containers}; "
         f"each task has {needs.task_memory_mb:,} MB and {needs.task_cores} core(s)\n"
         f"Memory:     {needs.memory_mb:,} MB in all\n"

@@ -16,11 +16,12 @@ from howdah.lib.nets.weights import Layout
 from howdah.lib.rounds.checkpoints import KEPT
 from howdah.lib.rounds.cost import REPLICATION, exchange_seconds
 from howdah.lib.rounds.options import RoundOptions
-from howdah.lib.training.plan import Plan
+from howdah.lib.training.plan import Plan, Stage
 
 JOB_SECONDS = {"hadoop": 20, "spark": 15}  # to start a job and its Python
 LOCAL_JOB_SECONDS = 2
 TIMED_STEPS = 3
+COPIES_LEFT_BY_A_CUT = 4  # of the weights: the models before and after, and a checkpoint of two rows
 
 
 @dataclass(frozen=True)
@@ -49,20 +50,23 @@ def estimate_training(setup: TrainingSetup, options: RoundOptions) -> DryRun:
     stored = setup.run.settings()
     plan = Plan(**stored["plan"]) if stored else setup.new_plan(dataset)
     tasks = tasks_for(plan.workers, execution, plan.threads)
-    request = replace(training_request(dataset, plan), inputs=[[]] * tasks)
+    stages = plan.stages(dataset, plan.foreseen_architecture(dataset))
+    request = replace(training_request(dataset, plan, stages[0]), inputs=[[]] * tasks)
     task_mb, master_mb, python_bytes = execution.memory or request.memory_mb, 0, 0
     if on_yarn:
         granted = container_sizes(request, execution)
         task_mb, master_mb = granted.task.memory_mb, granted.master.memory_mb
         python_bytes = bytes_to_ship(request, execution)
-    architecture = plan.architecture(dataset)
-    weight_bytes = 4 * Layout(architecture).size
+    cuts = len(stages) - 1
     # A checkpoint has the weights, their momentum and each worker's; two rounds' files may be there at once.
-    state_bytes = weight_bytes * ((KEPT + 1) * (plan.workers + 2) + 2 * (plan.workers + 1))
-    jobs = bool(data_bytes) + (plan.rounds if options.rounds == "jobs" else 1) + 1
+    copies = (KEPT + 1) * (plan.workers + 2) + 2 * (plan.workers + 1) + cuts * COPIES_LEFT_BY_A_CUT
+    state_bytes = copies * _weight_bytes(stages[0])
+    jobs = bool(data_bytes) + (plan.rounds if options.rounds == "jobs" else len(stages)) + cuts + 1
     seconds: float = jobs * JOB_SECONDS.get(str(execution.runner), LOCAL_JOB_SECONDS)
-    seconds += plan.steps * ceil(plan.workers / tasks) * step_seconds(dataset, plan)
-    seconds += plan.rounds * exchange_seconds(weight_bytes, tasks) * (not setup.run.folder.is_local)
+    for stage in stages:
+        seconds += plan.steps_in(stage) * ceil(plan.workers / tasks) * step_seconds(dataset, plan, stage)
+        if not setup.run.folder.is_local:
+            seconds += len(stage.rounds) * exchange_seconds(_weight_bytes(stage), tasks)
     return DryRun(
         containers=tasks + on_yarn,
         task_memory_mb=task_mb,
@@ -75,16 +79,20 @@ def estimate_training(setup: TrainingSetup, options: RoundOptions) -> DryRun:
         else int(site_properties().get("dfs.replication", REPLICATION)),
         hours=seconds / 3600,
         rounds=plan.rounds,
-        flops=plan.samples * architecture.training_flops,
+        flops=plan.flops(stages),
         plan=plan,
     )
 
 
-def step_seconds(dataset: Dataset, plan: Plan) -> float:
+def _weight_bytes(stage: Stage) -> int:
+    return 4 * Layout(stage.architecture).size
+
+
+def step_seconds(dataset: Dataset, plan: Plan, stage: Stage) -> float:
     """The quickest of a few real steps on noise. The first also compiles."""
     from howdah.mappers.train import Trainer
 
-    trainer, random = Trainer(dataset, plan), np.random.default_rng(0)
+    trainer, random = Trainer(dataset, plan, stage), np.random.default_rng(0)
     trainer.weights.numpy()[:] = trainer.layout.initial(plan.seed)
     images = random.standard_normal((plan.batch, *dataset.preparation.shape), np.float32)
     labels, seconds = random.integers(len(dataset.classes), size=plan.batch), []

@@ -38,13 +38,14 @@ class RoundsDriver:
     checkpoints: Checkpoints
     lease: Lease
     on_round: Callable[[int, str], None]  # rounds done, and the last loss
+    earlier: int = 0  # rounds of the run before the first of these checkpoints
 
     def run(self) -> Checkpoint:
         advance = self._run_resident if self.options.rounds == "resident" else self._run_one_round
         checkpoint, failures = self.checkpoints.latest(), 0
         if done := checkpoint.position().round:
-            log.info("Resuming after round %d.", done)
-        self.on_round(done, "")
+            log.info("Resuming after round %d.", self.earlier + done)
+        self._show(done, "")
         while not checkpoint.position().finished:
             try:
                 checkpoint, failures = advance(checkpoint), 0
@@ -75,7 +76,7 @@ class RoundsDriver:
                 submission = job.enter_context(submitted(request, self.execution, self.lease.folder))
                 seconds = self.options.checkpoint_seconds
                 supervisor = Supervisor(
-                    session, heartbeat, self.checkpoints, self._tasks, seconds, patience, self.on_round
+                    session, heartbeat, self.checkpoints, self._tasks, seconds, patience, self._show
                 )
                 while not (final := supervisor.step()):
                     self._watch(submission)
@@ -104,13 +105,16 @@ class RoundsDriver:
                     time.sleep(0.01)
                 verdicts = [verdict for _, verdict in submission.result()]
             if len(verdicts) != slices:
-                raise ClusterError(f"A file of round {position.round + 1} was damaged.")
+                raise ClusterError(f"A file of round {self.earlier + position.round + 1} was damaged.")
             verdict = verdicts[0]
             draft.write_position(position.after(verdict["record"], verdict["last"], slices))
-            self.on_round(position.round + 1, f"{verdict['record']['loss']:.4g}")
+            self._show(position.round + 1, f"{verdict['record']['loss']:.4g}")
             return self.checkpoints.commit(draft)
         finally:
             discard(folder)
+
+    def _show(self, done: int, loss: str) -> None:
+        self.on_round(self.earlier + done, loss)
 
     def _request(self, settings: dict[str, Any], inputs: list[Any]) -> JobRequest:
         return replace(self.request, settings=self.request.settings | settings, inputs=inputs)

@@ -9,26 +9,25 @@ from typing import Any, Literal, overload
 
 from howdah.drivers.dry_run import DryRun, estimate_training
 from howdah.drivers.evaluate import evaluate
-from howdah.drivers.rounds import RoundsDriver
 from howdah.drivers.submission import kill_application, resolve_runner
-from howdah.drivers.training_setup import TrainingSetup, training_request
+from howdah.drivers.training_setup import TrainingSetup
+from howdah.drivers.training_stages import TrainingStages
 from howdah.jobs.runners.credentials import within_ticket
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.errors import StoreUnavailableError
 from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
+from howdah.lib.nets.catalogue import build_architecture
 from howdah.lib.nets.model import Model
-from howdah.lib.nets.weights import Layout
 from howdah.lib.options import refuse_unknown
-from howdah.lib.progress import log, report_progress
-from howdah.lib.rounds.checkpoints import Checkpoints
+from howdah.lib.progress import log
+from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.rounds.lease import Lease, leased
 from howdah.lib.rounds.options import RoundOptions
 from howdah.lib.rounds.run import Run
 from howdah.lib.storage import Location, Place
 from howdah.lib.training.options import TrainOptions
 from howdah.lib.training.plan import Plan
-from howdah.reducers.train import initial_state
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,8 @@ class Trained:
     skipped: int
     rounds: int
     flops: int  # of training, counted as direct convolution
+    forward_flops: int | None  # of the model, for one image; None once the model has left the run
+    unpruned_forward_flops: int | None
     dropped: list[dict[str, Any]]  # worker, reason, and the number of rounds
     seconds: float
 
@@ -54,16 +55,17 @@ def train(data: Place, run: Place, *, dry_run: Literal[True], **options: Any) ->
 def train(data: Place, run: Place, *, dry_run: bool = False, **options: Any) -> Trained | DryRun:
     """Train a net on a packed data set or a raw source, or resume the run that is in `run`.
 
-    The options are those of `TrainOptions`, `ImageOptions`, `RoundOptions` and `Execution`.
+    The options are those of `TrainOptions`, `PruneOptions`, `ImageOptions`, `RoundOptions` and `Execution`.
     With `dry_run`, only say what the run would take.
     """
     started = time.monotonic()
     source, folder = Location.parse(data), Run(Location.parse(run))
     training, images = TrainOptions.take_from(options), ImageOptions.take_from(options)
     rounds, execution = RoundOptions.take_from(options), Execution.take_from(options)
+    pruning = PruneOptions.take_from(options)
     refuse_unknown(options)
     execution = resolve_runner(execution, source, folder.folder)
-    setup = TrainingSetup(source, folder, training, images, execution)
+    setup = TrainingSetup(source, folder, training, pruning, images, execution)
     setup.check()
     if dry_run:
         return estimate_training(setup, rounds)
@@ -74,9 +76,10 @@ def train(data: Place, run: Place, *, dry_run: bool = False, **options: Any) -> 
         else:
             dataset, plan = setup.settle(lease.folder)
             if not folder.model.exists():
-                _run_rounds(folder, dataset, plan, execution, rounds, lease)
+                TrainingStages(folder, dataset, plan, execution, rounds, lease).make_model()
             folder.result.write_json(_measure(folder, dataset, plan, execution))
-        result = Trained(str(folder.model), **folder.result.read_json(), seconds=time.monotonic() - started)
+        stored = folder.result.read_json() | _forward_flops(folder, training.net)
+        result = Trained(str(folder.model), **stored, seconds=time.monotonic() - started)
     for drop in result.dropped:
         log.warning(
             "Worker {worker} was dropped from {rounds} of {} rounds: {reason}.".format(result.rounds, **drop)
@@ -97,26 +100,12 @@ def _holding(run: Run) -> Iterator[Lease]:
                 run.folder.delete()
 
 
-def _run_rounds(
-    run: Run, dataset: Dataset, plan: Plan, execution: Execution, options: RoundOptions, lease: Lease
-) -> None:
-    architecture = plan.architecture(dataset)
-    log.info(
-        f"Training {plan.net} for {plan.epochs:g} epochs: {plan.workers} × {plan.batch} images a step, "
-        f"{plan.steps_per_round} steps a round, in {plan.precision}."
-    )
-    request = training_request(dataset, plan)
-    initial = initial_state(Layout(architecture).initial(plan.seed), plan.outer_momentum)
-
-    def show(done: int, loss: str) -> None:
-        report_progress("Training", done, plan.rounds, "rounds", loss and f"loss {loss}")
-
-    checkpoints = Checkpoints(run.checkpoints, plan.workers, initial)
-    final = RoundsDriver(request, execution, options, checkpoints, lease, show).run()
-    position = final.position()
-    run.write_metrics(position.history)
-    weights = final.shared(position)[0]
-    Model.trained_on(dataset, architecture, weights).save(run.model)
+def _forward_flops(run: Run, net: str) -> dict[str, int | None]:
+    if not run.model.exists():
+        return {"forward_flops": None, "unpruned_forward_flops": None}
+    model = Model.load(run.model)
+    whole = build_architecture(net, model.architecture.input_shape, len(model.classes))
+    return {"forward_flops": model.architecture.forward_flops, "unpruned_forward_flops": whole.forward_flops}
 
 
 def _measure(run: Run, dataset: Dataset, plan: Plan, execution: Execution) -> dict[str, Any]:
@@ -129,14 +118,15 @@ def _measure(run: Run, dataset: Dataset, plan: Plan, execution: Execution) -> di
     drops = Counter(
         (drop["worker"], drop["reason"]) for record in run.metrics() for drop in record["dropped"]
     )
+    model = Model.load(run.model)
     return {
-        "digest": Model.load(run.model).digest,
+        "digest": model.digest,
         **scores,
         "split": split,
         "records": dataset.rows("train"),
         "skipped": dataset.skipped,
         "rounds": plan.rounds,
-        "flops": plan.samples * plan.architecture(dataset).training_flops,
+        "flops": plan.flops(plan.stages(dataset, model.architecture)),
         "dropped": [
             {"worker": w, "reason": why, "rounds": count} for (w, why), count in sorted(drops.items())
         ],

@@ -13,11 +13,12 @@ from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
 from howdah.lib.images.sources import source_fingerprint
 from howdah.lib.options import flag_name
+from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.rounds.run import Run
 from howdah.lib.storage import Location
 from howdah.lib.training.memory import task_memory_mb
 from howdah.lib.training.options import TrainOptions
-from howdah.lib.training.plan import Plan, make_plan
+from howdah.lib.training.plan import PRUNING_FIELDS, Plan, Stage, make_plan, with_pruning
 
 DEFAULT_WORKERS = 4  # more cost accuracy, so further cores become threads
 ROWS_PER_WORKER = 200
@@ -30,6 +31,7 @@ class TrainingSetup:
     source: Location
     run: Run
     training: TrainOptions
+    pruning: PruneOptions
     images: ImageOptions
     execution: Execution
 
@@ -62,12 +64,21 @@ class TrainingSetup:
         self._require_known(dataset.digest)
         plan = Plan(**stored["plan"]) if stored else self.new_plan(dataset)
         if not stored:
-            origin = {"source": str(self.source), "source_digest": identity, "data_digest": dataset.digest}
-            self.run.begin({**origin, "asked": self._asked(), "plan": asdict(plan)})
+            self._begin(plan, identity, dataset)
         if dataset.location.parent == scratch:
             dataset.location.rename(self.run.data)
             dataset = replace(dataset, location=self.run.data)
         return dataset, plan
+
+    def _begin(self, plan: Plan, identity: str, dataset: Dataset) -> None:
+        """Pruning needs format 2. A run without it stays in format 1, which has no such fields."""
+        version, absent = (2, ()) if plan.prune_by else (1, PRUNING_FIELDS)
+        asked, planned = (
+            {name: value for name, value in each.items() if name not in absent}
+            for each in (self._asked(), asdict(plan))
+        )
+        origin = {"source": str(self.source), "source_digest": identity, "data_digest": dataset.digest}
+        self.run.begin({**origin, "asked": asked, "plan": planned}, version)
 
     def _require_known(self, digest: str) -> None:
         stored = self._stored_settings()
@@ -79,7 +90,8 @@ class TrainingSetup:
 
     def _asked(self) -> dict[str, Any]:
         widths = {"workers": self.execution.workers, "threads": self.execution.threads}
-        return asdict(self.training) | asdict(self.images) | widths | {"seed": self.execution.seed or 0}
+        options = asdict(self.training) | asdict(self.pruning) | asdict(self.images)
+        return options | widths | {"seed": self.execution.seed or 0}
 
     def _stored_settings(self) -> dict[str, Any] | None:
         stored = self.run.settings()
@@ -114,18 +126,19 @@ class TrainingSetup:
         )
         threads = threads or (max(cores // workers, 1) if cores else 1)
         training = replace(self.training, precision=self.training.precision or self._precision())
-        return make_plan(training, dataset, workers, threads, self.execution.seed or 0)
+        plan = make_plan(training, dataset, workers, threads, self.execution.seed or 0)
+        return with_pruning(plan, self.pruning, dataset)
 
     def _precision(self) -> str:
         """A cluster's nodes may be older than this machine, and bfloat16 is slow without the hardware."""
         return fastest_precision() if runs_on_this_machine(self.execution) else "float32"
 
 
-def training_request(dataset: Dataset, plan: Plan) -> JobRequest:
+def training_request(dataset: Dataset, plan: Plan, stage: Stage) -> JobRequest:
     return JobRequest(
         TrainJob,
-        {"data": str(dataset.location), "plan": asdict(plan)},
+        {"data": str(dataset.location), "plan": asdict(plan), "stage": stage.to_json()},
         inputs=[],
         threads=plan.threads,
-        memory_mb=task_memory_mb(plan.architecture(dataset), plan, len(dataset.splits["train"])),
+        memory_mb=task_memory_mb(stage.architecture, plan, len(dataset.splits["train"])),
     )

@@ -7,31 +7,36 @@ from howdah.jobs.rounds import RoundsJob
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.nets.weights import Layout
 from howdah.lib.rounds.algorithm import Algorithm, Assignment, Contribution
-from howdah.lib.training.plan import Plan
+from howdah.lib.training.plan import Plan, Stage
 from howdah.lib.training.summary import SUMMARY_SIZE
 from howdah.reducers.train import judge_workers, update_weights
 
 
 class TrainJob(RoundsJob):
-    """Settings: `data`, the path of a packed data set, and `plan`, as in a run's settings.json."""
+    """Settings: `data`, the path of a packed data set, and `plan`, as in a run's settings.json.
+
+    A `stage` gives the net and the rounds, where they are not the plan's first.
+    """
 
     PRELOAD = ("howdah.mappers.train",)
 
     def algorithm(self) -> Algorithm:
         plan, dataset = Plan(**self.settings["plan"]), Dataset.open(self.place("data"))
+        named = self.settings.get("stage")
+        stage = Stage.from_json(named) if named else plan.first_stage(dataset)
 
         @cache
         def trainer() -> Callable[[Assignment], Contribution]:
             from howdah.mappers.train import Trainer  # reducers do without PyTorch
 
-            return Trainer(dataset, plan)
+            return Trainer(dataset, plan, stage)
 
         return Algorithm(
             workers=plan.workers,
             summary_size=SUMMARY_SIZE,
             map=lambda assignment: trainer()(assignment),
-            judge=partial(judge_workers, plan),
-            update=partial(update_weights, plan.outer_momentum, Layout(plan.architecture(dataset)).learnt),
+            judge=partial(judge_workers, plan, stage.rounds),
+            update=partial(update_weights, plan.outer_momentum, Layout(stage.architecture).learnt),
         )
 
 

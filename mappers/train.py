@@ -13,7 +13,7 @@ from howdah.lib.rounds.algorithm import Assignment, Contribution
 from howdah.lib.training.batches import Batches
 from howdah.lib.training.law import loss_average_weights
 from howdah.lib.training.optimizers import OPTIMIZERS, rate_at
-from howdah.lib.training.plan import Plan
+from howdah.lib.training.plan import Plan, Stage
 from howdah.lib.training.summary import summarise
 
 LABEL_SMOOTHING = 0.2
@@ -22,9 +22,8 @@ LABEL_SMOOTHING = 0.2
 class Trainer:
     """Runs any number of workers, in turn, through one net. Nothing of one call reaches the next."""
 
-    def __init__(self, dataset: Dataset, plan: Plan) -> None:
-        architecture = plan.architecture(dataset)
-        self.plan, self.layout = plan, Layout(architecture)
+    def __init__(self, dataset: Dataset, plan: Plan, stage: Stage) -> None:
+        self.plan, self.rounds, self.layout = plan, stage.rounds, Layout(stage.architecture)
         self.batches = Batches(dataset, plan)
         self.optimizer = OPTIMIZERS[plan.optimizer](self.layout, plan.precision)
         # PyTorch aligns its own memory, and some of its sums round differently when memory is not.
@@ -35,7 +34,7 @@ class Trainer:
         self.learnt = [
             tensors[spec.name].requires_grad_() for spec in self.layout.specs if not spec.is_statistic
         ]
-        self.network = Network(architecture, tensors, plan.precision)
+        self.network = Network(stage.architecture, tensors, plan.precision)
 
     def __call__(self, assignment: Assignment) -> Contribution:
         torch.set_num_threads(self.plan.threads)
@@ -43,7 +42,7 @@ class Trainer:
         self.weights.numpy()[:] = start
         self.state.numpy()[:] = assignment.private if len(assignment.private) else 0
         outcomes = []
-        for step in self.plan.steps_of(assignment.round):
+        for step in self.plan.steps_of(self.rounds[assignment.round]):
             assignment.tick()
             outcomes.append(self.step(*self.batches.get(assignment.worker, step), step))
         losses, correct, kept = map(np.concatenate, zip(*outcomes, strict=True))

@@ -16,8 +16,9 @@ UPDATE_RATIO = 5
 MAD_TO_DEVIATION = 1.4826
 
 
-def judge_workers(plan: Plan, round_: int, table: Floats) -> Verdict:
+def judge_workers(plan: Plan, rounds: range, index: int, table: Floats) -> Verdict:
     """A pure function of all the summaries, so that every slice drops the same workers."""
+    round_ = rounds[index]
     finite = np.flatnonzero(np.isfinite(table).all(axis=1))
     if not len(finite):
         raise HowdahError(f"Training diverged in round {round_ + 1}: start a new run with a lower --rate.")
@@ -34,7 +35,7 @@ def judge_workers(plan: Plan, round_: int, table: Floats) -> Verdict:
         dropped=dict(sorted(dropped.items())),
         loss=float(kept.loss.mean()),
         metrics={"accuracy": float(kept.accuracy.mean()), "rejected": float(kept.rejected.mean())},
-        last=round_ + 1 == plan.rounds,
+        last=round_ == rounds[-1],
     )
 
 

@@ -46,7 +46,7 @@ def verdict_on(updates, mean_losses=None, law="class"):
         summarise(random.normal(loss, 0.5, 500), 0.5, 0, update, len(update), seed=1)
         for update, loss in zip(updates, mean_losses or [1.2] * len(updates), strict=True)
     ]
-    return judge_workers(SimpleNamespace(law=law, rounds=10), 0, np.stack(table))
+    return judge_workers(SimpleNamespace(law=law), range(10), 0, np.stack(table))
 
 
 def alike(workers, seed=0):

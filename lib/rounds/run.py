@@ -11,7 +11,7 @@ from howdah.lib.options import flag_name
 from howdah.lib.storage import Location
 from howdah.lib.storage.location import HIDDEN
 
-VERSION_KEY, VERSION = "howdah_run", 1
+VERSION_KEY, VERSION = "howdah_run", 2
 
 
 class Run:
@@ -25,6 +25,15 @@ class Run:
         self._settings = folder / "settings.json"
         self._metrics = folder / "metrics.jsonl"
 
+    @property
+    def unpruned(self) -> "Run":
+        """The checkpoints, metrics and model of the rounds before pruning."""
+        return Run(self.folder / "unpruned")
+
+    @property
+    def cut_model(self) -> Location:
+        return self.unpruned.folder / "cut.safetensors"
+
     def settings(self) -> dict[str, Any] | None:
         """None for a run that has not begun. A folder that holds anything else is refused."""
         if not self.folder.exists() or (self.folder.status().is_folder and self._is_empty()):
@@ -36,8 +45,9 @@ class Run:
             raise HowdahError(f"The run {self.folder} was made by a newer howdah: upgrade howdah.")
         return stored
 
-    def begin(self, settings: dict[str, Any]) -> None:
-        self._settings.write_json({VERSION_KEY: VERSION, **settings})
+    def begin(self, settings: dict[str, Any], version: int) -> None:
+        """`version` is the lowest format that can hold the run."""
+        self._settings.write_json({VERSION_KEY: version, **settings})
 
     def refuse_changes(self, before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
         changed = [name for name in now if before.get(name) != now[name]]
@@ -59,7 +69,7 @@ class Run:
 
     def sweep(self) -> None:
         """Remove the drafts of a driver that was killed. Call it only while holding the lease."""
-        for folder in (self.folder, self.checkpoints):
+        for folder in (self.folder, self.checkpoints, self.unpruned.folder, self.unpruned.checkpoints):
             with suppress(FileNotFoundError):
                 for name in [entry.name for entry in folder.list()]:
                     if name.startswith(HIDDEN) and name != self.work.name:

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from howdah.lib.nets.architecture import TensorSpec
 from howdah.lib.nets.weights import Layout
+from howdah.lib.training.radius import kernel_radius
 
 WARM_UP = 0.02  # of the steps
 
@@ -67,7 +68,7 @@ class Muon:
         torch.add(gradient, velocity, alpha=self.MOMENTUM, out=velocity)
         ahead = gradient.add(velocity, alpha=self.MOMENTUM).view(-1, width)
         direction = orthogonalise(ahead.div_(_norm(ahead)).to(self.dtype)).float().view(-1)
-        radius = sqrt(2 * width)
+        radius = kernel_radius(width)
         kernel.mul_(radius / _norm(kernel)).sub_(direction, alpha=rate * radius / _norm(direction))
 
     def _adam(self, weights: Tensor, gradient: Tensor, state: Tensor, rate: float) -> None:

@@ -1,14 +1,17 @@
 """A plan is every setting that shapes the result, with the defaults filled in."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import ceil, log, prod, sqrt
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.datasets.shards import load_shard
+from howdah.lib.errors import HowdahError
 from howdah.lib.nets.architecture import Architecture
 from howdah.lib.nets.catalogue import build_architecture
 from howdah.lib.nets.weights import Layout
+from howdah.lib.pruning.options import PruneOptions
+from howdah.lib.pruning.widths import choose_widths, narrowed
 from howdah.lib.training.augmentation import faces_one_way
 from howdah.lib.training.options import TrainOptions
 
@@ -20,6 +23,22 @@ MOST_BATCH_VALUES = 2_500_000  # pixels times channels: bounds memory for large 
 FLOPS_PER_WEIGHT = 270_000  # of a worker in a round: keeps the exchange to a small part of the time
 LEAST_ROUNDS = 40  # fewer cost accuracy
 MOST_OUTER_MOMENTUM = 0.7
+PRUNE_AFTER = 0.25  # of the rounds: early, so that most steps are cheap and the rate is high enough to heal
+PRUNING_FIELDS = ("prune", "prune_by", "alpha", "prune_after")
+
+
+class Stage(NamedTuple):
+    """A run is one stage or, if it prunes, two with the cut between them."""
+
+    architecture: Architecture
+    rounds: range  # of the run's
+
+    def to_json(self) -> dict[str, Any]:
+        return {"architecture": self.architecture.to_json(), "rounds": [self.rounds.start, self.rounds.stop]}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(Architecture.from_json(stored["architecture"]), range(*stored["rounds"]))
 
 
 @dataclass(frozen=True)
@@ -39,20 +58,41 @@ class Plan:
     threads: int
     seed: int
     steps: int  # of each worker
+    prune: float | None = None
+    prune_by: str | None = None  # None if the run does not prune
+    alpha: float | None = None
+    prune_after: int | None = None  # rounds
 
     @property
     def rounds(self) -> int:
         return ceil(self.steps / self.steps_per_round)
-
-    @property
-    def samples(self) -> int:
-        return self.steps * self.batch * self.workers
 
     def steps_of(self, round_: int) -> range:
         return range(self.steps)[round_ * self.steps_per_round :][: self.steps_per_round]
 
     def architecture(self, dataset: Dataset) -> Architecture:
         return build_architecture(self.net, dataset.preparation.shape, len(dataset.classes))
+
+    def first_stage(self, dataset: Dataset) -> Stage:
+        return Stage(self.architecture(dataset), range(self.prune_after or self.rounds))
+
+    def last_stage(self, architecture: Architecture) -> Stage:
+        return Stage(architecture, range(self.prune_after or 0, self.rounds))
+
+    def stages(self, dataset: Dataset, final: Architecture) -> list[Stage]:
+        return [self.first_stage(dataset)] * bool(self.prune_by) + [self.last_stage(final)]
+
+    def foreseen_architecture(self, dataset: Dataset) -> Architecture:
+        """The final one. What alpha removes is not known beforehand, so that is taken to be nothing."""
+        whole = self.architecture(dataset)
+        return narrowed(whole, choose_widths(whole, self.prune)) if self.prune else whole
+
+    def steps_in(self, stage: Stage) -> int:
+        return self.steps_of(stage.rounds[-1]).stop - self.steps_of(stage.rounds[0]).start
+
+    def flops(self, stages: list[Stage]) -> int:
+        each_image = sum(self.steps_in(stage) * stage.architecture.training_flops for stage in stages)
+        return self.workers * self.batch * each_image
 
 
 def make_plan(options: TrainOptions, dataset: Dataset, workers: int, threads: int, seed: int) -> Plan:
@@ -81,6 +121,16 @@ def make_plan(options: TrainOptions, dataset: Dataset, workers: int, threads: in
         name: defaults[name] if value is None else value for name, value in asdict(options).items()
     }
     return Plan(**chosen, workers=workers, threads=threads, seed=seed, steps=steps)
+
+
+def with_pruning(plan: Plan, options: PruneOptions, dataset: Dataset) -> Plan:
+    if not options.prune_by:
+        return plan
+    if plan.rounds < 2:
+        raise HowdahError("Pruning needs a round before it and one after; give more --epochs.")
+    plan = replace(plan, **asdict(options), prune_after=ceil(PRUNE_AFTER * plan.rounds))
+    plan.foreseen_architecture(dataset)  # refuses a fraction that is out of reach, before any training
+    return plan
 
 
 def _batch(rows: int, image_values: int, workers: int) -> int:

@@ -1,0 +1,80 @@
+"""From a plan to a model: rounds, and for a run that prunes, a cut and more rounds.
+
+Each step leaves a file, and is skipped if that is there, so a run resumes wherever it was stopped.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from howdah.drivers.pruning import prune_model
+from howdah.drivers.rounds import RoundsDriver
+from howdah.drivers.submission import tasks_for
+from howdah.drivers.training_setup import training_request
+from howdah.lib.arrays import Floats
+from howdah.lib.datasets.manifest import Dataset
+from howdah.lib.execution import Execution
+from howdah.lib.nets.model import Model
+from howdah.lib.nets.weights import Layout
+from howdah.lib.progress import log, report_progress
+from howdah.lib.pruning.options import PruneJobOptions
+from howdah.lib.rounds.checkpoints import Checkpoints
+from howdah.lib.rounds.lease import Lease
+from howdah.lib.rounds.options import RoundOptions
+from howdah.lib.rounds.run import Run
+from howdah.lib.training.plan import Plan, Stage
+from howdah.lib.training.radius import at_radius
+from howdah.reducers.train import initial_state
+
+
+@dataclass(frozen=True)
+class TrainingStages:
+    run: Run
+    dataset: Dataset
+    plan: Plan
+    execution: Execution
+    options: RoundOptions
+    lease: Lease
+
+    def make_model(self) -> None:
+        plan, run = self.plan, self.run
+        log.info(
+            f"Training {plan.net} for {plan.epochs:g} epochs: {plan.workers} × {plan.batch} images a step, "
+            f"{plan.steps_per_round} steps a round, in {plan.precision}."
+        )
+        first = plan.first_stage(self.dataset)
+        if not plan.prune_by:
+            return self._train(run, first, Layout(first.architecture).initial(plan.seed), [])
+        if not run.unpruned.model.exists():
+            self._train(run.unpruned, first, Layout(first.architecture).initial(plan.seed), [])
+        if not run.cut_model.exists():
+            self._prune(first)
+        start = Model.load(run.cut_model)
+        return self._train(run, plan.last_stage(start.architecture), start.weights, run.unpruned.metrics())
+
+    def _train(self, home: Run, stage: Stage, weights: Floats, earlier: list[dict[str, Any]]) -> None:
+        plan = self.plan
+
+        def show(done: int, loss: str) -> None:
+            report_progress("Training", done, plan.rounds, "rounds", loss and f"loss {loss}")
+
+        request = training_request(self.dataset, plan, stage)
+        checkpoints = Checkpoints(home.checkpoints, plan.workers, initial_state(weights, plan.outer_momentum))
+        final = RoundsDriver(
+            request, self.execution, self.options, checkpoints, self.lease, show, stage.rounds.start
+        ).run()
+        position = final.position()
+        history = [record | {"round": len(earlier) + record["round"]} for record in position.history]
+        home.write_metrics(earlier + history)
+        Model.trained_on(self.dataset, stage.architecture, final.shared(position)[0]).save(home.model)
+
+    def _prune(self, before: Stage) -> None:
+        plan = self.plan
+        report_progress("Training", len(before.rounds), plan.rounds, "rounds", "pruning")
+        options = PruneJobOptions(prune=plan.prune, prune_by=plan.prune_by, alpha=plan.alpha, seed=plan.seed)
+        reducers = tasks_for(plan.workers, self.execution, 1)
+        model = prune_model(self.run.unpruned.model, options, self.execution, self.lease.folder, reducers)
+        if model.architecture == before.architecture:
+            log.warning("No layer has enough kernels below --alpha %g to narrow: raise it.", plan.alpha)
+        if plan.optimizer == "muon":
+            model = replace(model, weights=at_radius(model.architecture, model.weights))
+        model.save(self.run.cut_model)
