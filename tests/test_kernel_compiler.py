@@ -69,3 +69,21 @@ def test_a_cache_that_others_may_write_to_is_not_used(tmp_path):
     shared.chmod(0o777)
     assert relu(tmp_path, TMPDIR=str(tmp_path)).strip() == RIGHT
     assert not list(shared.iterdir())
+
+
+def test_a_compiled_function_is_cached_for_each_type_until_a_function_that_it_calls_changes(tmp_path):
+    header = "from howdah.lib.compiling import compiled\n"
+    (inner := tmp_path / "inner.py").write_text(f"{header}@compiled\ndef scale(x): return 2 * x")
+    (tmp_path / "outer.py").write_text(
+        f"{header}import sys, inner\n@compiled(fastmath=True)\ndef run(x): return inner.scale(x) + 1\n"
+        "print([run(3), run(0.25), 'torch' in sys.modules])"
+    )
+
+    def run():
+        return python(tmp_path / "outer.py", NUMBA_CACHE_DIR=str(tmp_path / "cache"), NUMBA_DEBUG_CACHE="1")
+
+    first, second = run(), run()
+    assert "[7, 1.5, False]" in first and first.count("data saved") == 2
+    assert "[7, 1.5, False]" in second and "data saved" not in second
+    inner.write_text(inner.read_text().replace("2 * x", "4 * x"))
+    assert "[13, 2.0, False]" in run()

@@ -15,14 +15,15 @@ from howdah.lib.errors import HowdahError
 Greys = NDArray[np.uint8]
 
 WEIGHTS = ("exponential", "cosine")
-MAX_PATCH = 15  # the widest whose sums of squares are exact in float32
+MAX_PATCH = 21
 MAX_SEARCH = 101
 MAX_LENGTH_WEIGHT = 1000
-STRENGTH = 0.7  # h / σ
+STRENGTH = 1.05  # h / σ
 ROUNDING_NOISE = 12**-0.5  # what whole grey levels add, so no image has less
 
-_TILE = 64, 256  # at most; its seven planes stay in the second-level cache
+_TILE = 128, 128  # at most; its planes stay in the second-level cache
 _RESPONSE_PER_SIGMA = 6 * 0.67449  # the mask's length × the median of |N(0, 1)|
+_PIXELS, _CHANGE, _TOTAL, _LENGTHS, _SQUARES, _COLUMNS, _WEIGHTS = _PLANES = range(7)
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -50,16 +51,17 @@ def denoise(
 ) -> Floats:
     """Replace each pixel of (n, H, W) images by a weighted mean of the search × search pixels around it.
 
-    For the patches a and b, of n = patch² pixels, around two pixels, and λ = `length_weight`:
+    For the patches a and b around two pixels, and λ = `length_weight`:
 
         D = 2·|a|·|b|·(1 − cos(a, b)) + λ·(|a| − |b|)²  =  |a − b|² + (λ − 1)·(|a| − |b|)²
         w = exp(−max(D/n − 2σ², 0) / h²)      or, with weights="cosine",      w = cos(a, b)
 
+    In sums over a patch its rim counts half, which keeps fine print sharper. So n = (patch − 1)².
     `sigma` is in grey levels, one for all or one for each; None estimates it. Borders are mirrored.
     O(patch · search²) a pixel, and beyond the result, the memory of one tile.
     """
     images = _checked(images)
-    _check_settings(patch, search, weights, length_weight)
+    check_settings(patch, search, weights, length_weight)
     sigmas = estimate_noise(images) if sigma is None else _given_sigmas(sigma, len(images))
     denoised = np.empty(images.shape, np.float32)
     if not images.size:
@@ -67,7 +69,7 @@ def denoise(
     margin = patch // 2 + search // 2
     rows, columns = (np.pad(np.arange(side), margin, "reflect") for side in images.shape[1:])
     height, width = map(_even_share, images.shape[1:], _TILE)
-    planes = np.zeros((7, (height + 2 * margin) * (width + 2 * margin)), np.float32)
+    planes = np.zeros((len(_PLANES), (height + 2 * margin) * (width + 2 * margin)), np.float32)
     # Numba compiles a tuple's length and a None in, so sums over a patch unroll and unused terms vanish.
     taps = tuple(range(patch))
     cosine = True if weights == "cosine" else None
@@ -86,9 +88,9 @@ def _checked(images: Greys) -> Greys:
     return images
 
 
-def _check_settings(patch: int, search: int, weights: str, length_weight: float) -> None:
+def check_settings(patch: int, search: int, weights: str, length_weight: float) -> None:
     for name, side, limit in ("patch", patch, MAX_PATCH), ("search window", search, MAX_SEARCH):
-        if side not in range(1, limit + 1, 2):
+        if not isinstance(side, int) or side not in range(1, limit + 1, 2):
             raise HowdahError(f"The {name} must be an odd number of pixels from 1 to {limit}, not {side}.")
     if weights not in WEIGHTS:
         raise HowdahError(f"The weights must be {' or '.join(WEIGHTS)}, not {weights!r}.")
@@ -160,7 +162,7 @@ def _denoise(
 ) -> None:
     """`rows` and `columns` give the source of each row and column of a mirrored image."""
     margin = len(taps) // 2 + reach
-    pixels, change, total = planes[0], planes[1], planes[2]
+    pixels, change, total = planes[_PIXELS], planes[_CHANGE], planes[_TOTAL]
     for n in range(len(images)):
         for top in range(0, images.shape[1], tile[0]):
             for left in range(0, images.shape[2], tile[1]):
@@ -196,12 +198,12 @@ def _filter_tile(
     long loop, however narrow the image. What lands in the margins is never read.
     Summing differences leaves a flat area exactly flat.
     """
-    pixels, change, total, lengths = planes[0], planes[1], planes[2], planes[3]
-    squares, columns, weights = planes[4], planes[5], planes[6]
+    pixels, change, total, lengths = planes[_PIXELS], planes[_CHANGE], planes[_TOTAL], planes[_LENGTHS]
+    squares, columns, weights = planes[_SQUARES], planes[_COLUMNS], planes[_WEIGHTS]
     # Indices are those of a patch's top left corner.
     first, centre, tail = reach * (stride + 1), len(taps) // 2 * (stride + 1), len(taps) - 1
     if cosine is not None or extra is not None:
-        _patch_lengths(pixels, stride, taps, columns, lengths[: size + 2 * first])
+        _patch_lengths(planes, stride, taps, lengths[: size + 2 * first])
     for i in range(size):
         change[i], total[i] = 0, 1
     for down in range(reach + 1):
@@ -216,21 +218,20 @@ def _filter_tile(
 
 
 @compiled
-def _patch_lengths(pixels: Floats, stride: int, taps: tuple[int, ...], columns: Floats, out: Floats) -> None:
-    for i in range(len(out) + len(taps) - 1):
-        column = _ZERO
-        for k in range(len(taps)):
-            pixel = pixels[np.uint64(i + k * stride)]
-            column += pixel * pixel
-        columns[i] = column
+def _patch_lengths(planes: Floats, stride: int, taps: tuple[int, ...], out: Floats) -> None:
+    pixels, squares, columns = planes[_PIXELS], planes[_SQUARES], planes[_COLUMNS]
+    for i in range(len(pixels)):
+        squares[i] = pixels[i] * pixels[i]
+    _sum_down(squares, stride, taps, columns[: len(out) + len(taps) - 1])
     for i in range(len(out)):
         out[i] = np.sqrt(_patch_sum(columns, i, 1, taps))
 
 
 @compiled(forceinline=True)
 def _patch_sum(values: Floats, start: int, step: int, taps: tuple[int, ...]) -> np.float32:
-    total = values[np.uint64(start)]
-    for k in range(1, len(taps)):
+    """Along one axis, with the two ends counted half. Unsigned indices spare a test for negative ones."""
+    total = np.float32(0.5) * (values[np.uint64(start)] + values[np.uint64(start + (len(taps) - 1) * step)])
+    for k in range(1, len(taps) - 1):
         total += values[np.uint64(start + k * step)]
     return total
 
@@ -259,8 +260,8 @@ def _weigh(
     out: Floats,
 ) -> None:
     """`columns` sum across to |a − b|². `a` and `b` are the patches' lengths, and `extra` is λ − 1."""
-    variance = len(taps) ** 2 * sigma * sigma
-    allowance, scale = np.float32(2 * variance), np.float32(1 / (16 * STRENGTH**2 * variance))
+    variance = max(len(taps) - 1, 1) ** 2 * sigma * sigma
+    allowance, scale = np.float32(2 * variance), np.float32(1 / (32 * STRENGTH**2 * variance))
     for i in range(len(out)):
         distance = _patch_sum(columns, i, 1, taps)
         if cosine is not None:
@@ -275,11 +276,11 @@ def _weigh(
 
 @compiled(forceinline=True)
 def _decay(t: np.float32) -> np.float32:
-    """exp(−16·max(t, 0)) to within 7e-5, in arithmetic that vectorises: a cubic, squared four times."""
+    """exp(−32·max(t, 0)) to within 1e-5, in arithmetic that vectorises: a cubic, squared five times."""
     t = t if t > _ZERO else _ZERO
-    t = t if t < np.float32(1.4) else np.float32(1.4)  # short of the cubic's root, and of slow subnormals
+    t = t if t < _ONE else _ONE  # short of the cubic's root, and of slow subnormals
     power = _ONE - t * (_ONE - t * (np.float32(1 / 2) - t * np.float32(1 / 6)))
-    for _ in range(4):
+    for _ in range(5):
         power *= power
     return power
 

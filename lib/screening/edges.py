@@ -15,8 +15,8 @@ def marr_hildreth(denoised: Floats, threshold: float) -> Floats:
     """
     edges = np.empty(denoised.shape, np.float32)
     if edges.size:
-        padded = np.pad(np.ascontiguousarray(denoised, np.float32), ((0, 0), (2, 2), (2, 2)), "symmetric")
-        _mark_edges(np.ascontiguousarray(padded), np.float32(threshold), edges)
+        padded = np.pad(denoised, ((0, 0), (2, 2), (2, 2)), "symmetric")
+        _mark_edges(np.ascontiguousarray(padded, np.float32), np.float32(threshold), edges)
     return edges
 
 
