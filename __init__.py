@@ -9,11 +9,14 @@ _HOMES = {
     "cluster_down": "drivers.cluster",
     "cluster_status": "drivers.cluster",
     "cluster_up": "drivers.cluster",
+    "convolve": "drivers.convolve",
     "demo": "drivers.demo",
     "doctor": "drivers.doctor",
     "evaluate": "drivers.evaluate",
+    "list_layers": "drivers.convolve",
     "pack_images": "drivers.pack_images",
     "predict": "drivers.predict",
+    "screen": "drivers.screen",
     "train": "drivers.train",
 }
 __all__ = list(_HOMES)

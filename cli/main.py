@@ -11,9 +11,11 @@ from howdah.cli.output import terminal
 COMMANDS = {
     "demo": "Train a small net on bundled images, to see howdah work.",
     "pack": "Turn raw data into a data set of shuffled shards.",
+    "screen": "Drop blank, dark and blurred images, and find duplicates.",
     "train": "Train a net, or resume a run.",
     "evaluate": "Score a model on labelled data.",
     "predict": "Write a model's prediction for every input.",
+    "convolve": "Write a layer's feature maps, or embeddings, for every input.",
     "doctor": "Check that a Hadoop cluster can run howdah's jobs.",
     "cluster": "Start, stop or inspect a Hadoop cluster on this machine.",
 }

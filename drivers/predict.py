@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from howdah.drivers.scoring import scoring
+from howdah.drivers.scoring import publish, scoring, warn_of_unreadable
 from howdah.jobs.predict import PredictJob
-from howdah.lib.errors import HowdahError
-from howdah.lib.progress import log
 from howdah.lib.scoring.predictions import write_csv
 from howdah.lib.scoring.verdicts import Skipped
 from howdah.lib.scratch import drafted
@@ -33,15 +31,12 @@ def predict(model: Place, data: Place, destination: Place, **options: Any) -> Pr
     """
     started = time.monotonic()
     target = Location.parse(destination)
-    if target.exists():
-        raise HowdahError(f"{target} exists already; choose another name, or remove it first.")
     with scoring(Location.parse(model), Location.parse(data), options, destination=target) as job:
         tallies = dict(job.run(PredictJob, "Predicting"))
         _publish([job.work / name for name in tallies], target, len(job.model.classes))
     counts = sum((Counter(tally["counts"]) for tally in tallies.values()), Counter[str]())
     skipped = Skipped.joined(tally["skipped"] for tally in tallies.values())
-    if skipped.total:
-        log.warning("Could not read %s. The column `error` gives every reason.", skipped)
+    warn_of_unreadable(skipped)
     return Predicted(
         predictions=str(target),
         records=counts.total(),
@@ -53,13 +48,8 @@ def predict(model: Place, data: Place, destination: Place, **options: Any) -> Pr
 
 
 def _publish(parts: Sequence[Location], target: Location, classes: int) -> None:
-    """Take only the parts that the job named: a lost attempt at a task may have left another."""
     if target.name.lower().endswith(".csv"):
         with drafted(target) as draft, draft.writing() as file:
             write_csv(parts, classes, file)
-        return
-    move = Location.rename if parts[0].origin == target.origin else Location.copy_to
-    with drafted(target) as draft:
-        draft.make_folder()
-        for number, part in enumerate(parts):
-            move(part, draft / f"part-{number:05}.parquet")
+    else:
+        publish(parts, target)

@@ -9,11 +9,13 @@ from howdah.lib.scoring.samples import read_samples
 from howdah.lib.scoring.verdicts import Verdict
 from howdah.lib.storage import Location
 
+IMAGE_PLUGINS = ("PIL.JpegImagePlugin", "PIL.PngImagePlugin")
+
 
 class ScoringJob(HowdahJob):
     """The settings are `model`, and `data`: the data set, folder or archive that the pieces refer to."""
 
-    PRELOAD: tuple[str, ...] = ("howdah.lib.scoring.classifier", "PIL.JpegImagePlugin", "PIL.PngImagePlugin")
+    PRELOAD: tuple[str, ...] = ("howdah.lib.scoring.classifier", *IMAGE_PLUGINS)
 
     def mapper_init(self) -> None:
         from howdah.lib.scoring.classifier import Classifier  # the driver needs no PyTorch

@@ -16,10 +16,10 @@ MOST_IMAGES = 256
 Item = TypeVar("Item")
 
 
-def batch_size(architecture: Architecture) -> int:
-    """A power of two, so that it divides `MOST_IMAGES`."""
+def batch_size(architecture: Architecture, least: int = 1) -> int:
+    """A power of two, so that it divides `MOST_IMAGES`. It is `least` or more, if memory allows."""
     widest = max(map(prod, architecture.shapes.values()))
-    fitting = min(MOST_IMAGES, LAYER_VALUES // widest, NET_VALUES // working_values(architecture))
+    fitting = min(MOST_IMAGES, max(least, LAYER_VALUES // widest), NET_VALUES // working_values(architecture))
     return 1 << (max(1, fitting).bit_length() - 1)
 
 

@@ -1,8 +1,5 @@
 """Predictions as tables: a Parquet part from each task, which the driver may join into one CSV file."""
 
-import secrets
-import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
@@ -11,6 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from howdah.lib.scoring.parts import Part
 from howdah.lib.scoring.verdicts import TOP_CLASSES, Verdict
 from howdah.lib.storage import Location
 
@@ -28,12 +26,9 @@ def prediction_schema(classes: int) -> pa.Schema:
 
 
 class PartWriter:
-    """Writes to the local disk first: a stream to the store would stay open, and idle, for hours."""
-
     def __init__(self, classes: int) -> None:
         self._schema = prediction_schema(classes)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._writer = pq.ParquetWriter(self._file, self._schema, write_page_checksum=True)
+        self._part = Part(self._schema)
         self._waiting: list[Verdict] = []
 
     def add(self, verdicts: Iterable[Verdict]) -> None:
@@ -42,19 +37,14 @@ class PartWriter:
             self._flush()
 
     def finish(self, folder: Location) -> str:
-        """Store the part and return its name, which is new, so that two attempts at a task never meet."""
+        """Store the part and return its name."""
         self._flush()
-        self._writer.close()
-        part = folder / f"part-{secrets.token_hex(8)}"
-        with self._file, part.writing() as target:
-            self._file.seek(0)
-            shutil.copyfileobj(self._file, target)
-        return part.name
+        return self._part.store(folder)
 
     def _flush(self) -> None:
         if self._waiting:
             columns = zip(*map(self._row, self._waiting), strict=True)
-            self._writer.write_table(pa.table(list(columns), schema=self._schema))
+            self._part.write(pa.table(list(columns), schema=self._schema))
             self._waiting = []
 
     def _row(self, verdict: Verdict) -> list[str | float | None]:

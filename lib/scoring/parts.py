@@ -1,0 +1,31 @@
+"""A Parquet file that a task writes, and that the driver publishes."""
+
+import secrets
+import shutil
+import tempfile
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from howdah.lib.storage import Location
+
+
+class Part:
+    """Writes to the local disk first: a stream to the store would stay open, and idle, for hours."""
+
+    def __init__(self, schema: pa.Schema, **encoding: Any) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._writer = pq.ParquetWriter(self._file, schema, write_page_checksum=True, **encoding)
+
+    def write(self, row_group: pa.Table) -> None:
+        self._writer.write_table(row_group)
+
+    def store(self, folder: Location) -> str:
+        """Return the part's name, which is new, so that two attempts at a task never meet."""
+        self._writer.close()
+        part = folder / f"part-{secrets.token_hex(8)}"
+        with self._file, part.writing() as target:
+            self._file.seek(0)
+            shutil.copyfileobj(self._file, target)
+        return part.name
