@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+TOTALS = ("Total", "Total:", "Totals", "TOTAL", "Grand Total", "Grand total")
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -15,6 +17,7 @@ class Dialect:
     kept: tuple[int, ...]  # the cells that are columns
     columns: tuple[str, ...]
     header: tuple[str, ...]  # the names as written; empty without a header
+    totals_are_data: bool  # or else a row that starts with one of TOTALS is a footer
     rows_above: int  # titles and comments
 
     def to_json(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 Cells = Sequence[str]
 
@@ -17,7 +17,7 @@ _KINDS = re.compile(
 )
 _USUAL_NAME = re.compile(
     r"(?:.*[ _.])?(?:(?:file|image|img|user)?(?:name|path|id)|file|image|label|class|category|target|type"
-    r"|text|title|description|comment|date|time|value|city|country|url)s?",
+    r"|text|title|description|comment|date|time|value|address|city|country|url)s?",
     re.IGNORECASE,
 )
 _COLUMNS_JUDGED = 200  # at each end
@@ -39,7 +39,8 @@ def is_header(first: Cells, below: Sequence[Cells]) -> bool | None:
     del columns[_COLUMNS_JUDGED:-_COLUMNS_JUDGED]
     signs = Counter(_sign(top, cells) for top, *cells in columns)
     if signs["unlike"]:
-        return True if signs["unlike"] + signs["name"] >= signs["recurs"] else None
+        against = signs["recurs"] + (0 if _numbers_rise(first) else signs["alike"])
+        return True if signs["unlike"] + signs["name"] > against else None
     if _counts_columns(first, below) or (signs["year"] > 1 and not signs["alike"] + signs["recurs"]):
         return True
     if signs["alike"] or signs["recurs"]:
@@ -53,12 +54,11 @@ def column_names(header: Cells) -> tuple[str, ...]:
     names = []
     for number, written in enumerate(header, 1):
         name = stem = written or str(number)
-        if copies[stem] or (not written and name in taken):
-            copies[stem] = max(copies[stem], 1)
-            while name in taken:
-                copies[stem] += 1
-                name = f"{stem}_{copies[stem]}"
-        copies[stem] = max(copies[stem], 1)
+        is_taken = stem in copies or (not written and stem in taken)
+        copies.setdefault(stem, 1)
+        while is_taken and name in taken:
+            copies[stem] += 1
+            name = f"{stem}_{copies[stem]}"
         taken.add(name)
         names.append(name)
     return tuple(names)
@@ -86,6 +86,12 @@ def _sign(top: str, cells: Cells) -> str:
 
 def _is_year(cell: str) -> bool:
     return bool(re.fullmatch(r"(18|19|20)\d\d", cell))
+
+
+def _numbers_rise(cells: Cells) -> bool:
+    """As they do where the columns are named for wavelengths, pixels or days."""
+    numbers = [float(cell) for cell in cells if re.fullmatch(r"\d+(\.\d+)?", cell)]
+    return len(numbers) > 2 and all(left < right for left, right in pairwise(numbers))
 
 
 def _counts_columns(first: Cells, below: Sequence[Cells]) -> bool:

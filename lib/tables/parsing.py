@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from howdah.lib.tables.dialect import Dialect
+from howdah.lib.tables.dialect import TOTALS, Dialect
 from howdah.lib.tables.syntax import HIVE, PADDING, Syntax, decoded
 
 # Told the cells of each row that does not fit, and what is wrong with it.
@@ -22,7 +22,7 @@ class BlockParser:
         self._standard = Syntax(dialect.separator, "none" if dialect.quoting == "none" else "doubled")
         self._names = [str(index) for index in range(dialect.width)]
         self._unused = sorted(set(range(dialect.width)) - set(dialect.kept))
-        self._strings = pyarrow.csv.ConvertOptions(
+        self._as_strings = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(self._names, pa.string()), check_utf8=False
         )
 
@@ -39,12 +39,12 @@ class BlockParser:
         batch = pa.RecordBatch.from_arrays(
             [columns[index] for index in self.dialect.kept], self.dialect.columns
         )
-        unwanted = _rows_equal(batch.columns, repeat(""))
+        unwanted = _rows_equal(columns, repeat(""))
         for cause, rows in self._misfits(columns, batch):
-            for row in np.flatnonzero(rows):
+            for row in np.flatnonzero(rows & ~unwanted):
                 on_misfit([column[row].as_py() for column in columns], cause)
             unwanted |= rows
-        return batch.take(_arrow(np.flatnonzero(~unwanted))) if unwanted.any() else batch
+        return batch.take(_integers(np.flatnonzero(~unwanted))) if unwanted.any() else batch
 
     def _misfits(self, columns: list[pa.Array], batch: pa.RecordBatch) -> list[tuple[str, np.ndarray]]:
         misfits = []
@@ -53,6 +53,8 @@ class BlockParser:
             misfits.append(("has a value in a column that is unnamed, and empty in the first rows", stray))
         if len(self.dialect.header) > 1 and not all(name.isdigit() for name in self.dialect.header):
             misfits.append(("repeats the header", _rows_equal(batch.columns, self.dialect.header)))
+        if not self.dialect.totals_are_data:
+            misfits.append(("is a row of totals", _mask(pc.is_in(batch.column(0), _strings(TOTALS)))))
         return misfits
 
     def _columns(self, text: bytes, on_misfit: OnMisfit) -> list[pa.Array]:
@@ -75,7 +77,7 @@ class BlockParser:
             count = len(table)
             order = np.insert(np.arange(count), places, np.arange(count, count + len(mended)))
             table = pa.concat_tables([table, self._read(("\n" + "".join(mended)).encode(), [])])
-            table = table.take(_arrow(order))
+            table = table.take(_integers(order))
         return [
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
         ]
@@ -97,7 +99,7 @@ class BlockParser:
                 newlines_in_values=True,
                 invalid_row_handler=set_aside,
             ),
-            self._strings,
+            self._as_strings,
         )
 
 
@@ -107,14 +109,20 @@ def _rows_equal(columns: Sequence[pa.Array], cells: Iterable[str]) -> np.ndarray
     for column, cell in zip(columns, cells, strict=False):
         if not equal.any():
             break
-        encoded = cell.encode()
-        wanted = pa.StringArray.from_buffers(
-            1, pa.py_buffer(np.int32([0, len(encoded)])), pa.py_buffer(encoded)
-        )
-        equal &= np.from_dlpack(pc.equal(column, wanted[0]).cast(pa.uint8())).view(bool)
+        equal &= _mask(pc.equal(column, _strings([cell])[0]))
     return equal
 
 
-def _arrow(indices: np.ndarray) -> pa.Array:
-    """`pa.array`, `pa.scalar` and `to_numpy` import pandas where it is installed, which is slow."""
+# `pa.array`, `pa.scalar` and `to_numpy` import pandas where it is installed, which is slow. These do not.
+def _mask(truths: pa.Array) -> np.ndarray:
+    return np.from_dlpack(truths.cast(pa.uint8())).view(bool)
+
+
+def _strings(cells: Sequence[str]) -> pa.Array:
+    encoded = [cell.encode() for cell in cells]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def _integers(indices: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])

@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from howdah.lib.errors import HowdahError
-from howdah.lib.tables.dialect import Dialect
+from howdah.lib.tables.dialect import TOTALS, Dialect
 from howdah.lib.tables.headers import column_names, is_header, usual_kind
 from howdah.lib.tables.limits import MOST_COLUMNS, MOST_LINES_ABOVE, MOST_ROW_BYTES
 from howdah.lib.tables.syntax import HIVE, NO_SEPARATOR, QUOTINGS, SPACES, BadTextError, Syntax, decoded
@@ -24,10 +24,10 @@ SEPARATORS = {
     "none": NO_SEPARATOR,
 }
 _SAMPLE_ROWS = 2 * MOST_LINES_ABOVE
-_SAMPLE_CELLS = 30_000
+_ENOUGH_BYTES = 128 << 10
 _ROWS_JUDGED = 100
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
-_COMMENTS = re.compile(rb'(?:(?:"?(?:#[# \t]|[/%]{2} |% )[^\r\n]*+|#|[ \t]*+)(?:\r\n?|\n))*+')
+_COMMENTS = re.compile(rb'(?:(?:"?(?:#[# ]|[/%]{2} |% )[^\r\n]*+|#|[ \t]*+)(?:\r\n?|\n))*+')
 _ESCAPED_QUOTE = re.compile(rb'\\"[^\s,;|"]')
 
 
@@ -59,6 +59,9 @@ class Row(NamedTuple):
     def extent(self) -> int:
         return next(len(self.cells) - index for index, cell in enumerate(reversed(self.cells)) if cell)
 
+    def may_be_title(self, fullest: int) -> bool:
+        return 2 * self.filled <= fullest or self.cells[0].startswith("#") or self.cells[0].endswith(":")
+
 
 class Reading:
     """The sample's rows under one separator."""
@@ -88,7 +91,7 @@ class Reading:
     @property
     def merit(self) -> tuple[int, int]:
         """A wrong separator gives uneven rows, or leaves quotes inside the cells."""
-        return len(self.fitting), -sum('"' in "".join(row.cells) for row in self.fitting)
+        return len(self.fitting) - len(self.rows), -sum('"' in "".join(row.cells) for row in self.fitting)
 
     def has_header_at(self, index: int) -> bool | None:
         first, *below = (row.cells for row in self.fitting[index : index + _ROWS_JUDGED])
@@ -111,14 +114,14 @@ def sniff(text: bytes, compression: str | None, encoding: str, choices: Choices)
         start = top + sum(map(len, text[top:].splitlines(keepends=True)[: choices.skip_lines]))
     reading = _best_reading(text, start, separator, choices.quoting)
     if not reading.fitting:
-        cause = f"begins no row of up to {MOST_ROW_BYTES >> 20} MiB, so the file holds no table; check it"
-        raise BadTextError(start, cause)
+        cause = f"starts no table: the file has no rows, or its first is over {MOST_ROW_BYTES >> 20} MiB"
+        raise BadTextError(0, cause)
     if reading.width > MOST_COLUMNS:
         cause = f"has {reading.width:,} columns, and the limit is {MOST_COLUMNS:,}; leave some out"
         raise BadTextError(reading.fitting[0].offset, cause)
 
     if choices.skip_lines is None:
-        _drop_padded_titles(reading)
+        _drop_padded_titles(reading, choices)
         _adopt_commented_header(reading, text[:start], top, choices)
     elif reading.fitting[0] != reading.rows[0]:
         reading.width = len(reading.rows[0].cells)
@@ -130,12 +133,11 @@ def sniff(text: bytes, compression: str | None, encoding: str, choices: Choices)
 
 
 def _sampled(syntax: Syntax, text: bytes, start: int) -> list[Row]:
-    rows, cell_count = [], 0
+    rows = []
     filled = (Row(start + offset, cells) for offset, cells in syntax.rows(text[start:]) if any(cells))
     for row in islice(filled, _SAMPLE_ROWS):
         rows.append(row)
-        cell_count += len(row.cells)
-        if cell_count > _SAMPLE_CELLS and len(rows) >= 20:
+        if row.offset - start > _ENOUGH_BYTES and len(rows) >= 20:
             break
     return rows
 
@@ -153,11 +155,7 @@ def _best_reading(text: bytes, start: int, separator: str | None, quoting: str |
         return spaced
     # A separator that ends each row, or an empty second column, still shows what the separator is.
     marked = (reading for reading in readings if reading.rows and len(reading.rows[0].cells) > 1)
-    return next(marked, None) or Reading(text, start, HIVE if "\\N" in _lines(spaced) else ",", quoting)
-
-
-def _lines(reading: Reading) -> set[str]:
-    return {" ".join(row.cells) for row in reading.rows}
+    return next(marked, None) or Reading(text, start, ",", quoting)
 
 
 def _separator_named(name: str) -> str:
@@ -196,15 +194,19 @@ def _is_spaced_table(reading: Reading) -> bool:
     return ("number" in kinds or "path" in kinds) and not is_one_path and not is_titled
 
 
-def _drop_padded_titles(reading: Reading) -> None:
+def _drop_padded_titles(reading: Reading, choices: Choices) -> None:
     """A spreadsheet gives a title as many cells as the table, most of them empty."""
     rows = reading.fitting
     fullest = max(row.filled for row in rows)
-    index = next(index for index, row in enumerate(rows) if 2 * row.filled > fullest)
-    if index and reading.has_header_at(index):
+    index = next((index for index, row in enumerate(rows) if not row.may_be_title(fullest)), 0)
+    if not index:
+        return
+    found = reading.has_header_at(index)
+    is_sparse = rows[0].cells[0] and 2 * rows[0].filled <= fullest
+    if found or (found is None and choices.header and is_sparse):
         del rows[:index]
-    elif rows[0].cells[0].startswith("#") and len(rows) > 1 and reading.has_header_at(1):
-        del rows[0]
+    elif is_sparse and choices.header is None and reading.has_header_at(0):
+        raise BadTextError(rows[0].offset, "could be a title or column names; give --skip-lines or --header")
 
 
 def _adopt_commented_header(reading: Reading, above: bytes, top: int, choices: Choices) -> None:
@@ -212,8 +214,9 @@ def _adopt_commented_header(reading: Reading, above: bytes, top: int, choices: C
     comment = re.search(rb"# +([^\r\n]+)(?:\r\n?|\n)\Z", above[max(top, len(above) - MOST_ROW_BYTES) :])
     if not comment or reading.width == 1 or choices.header is False or reading.has_header_at(0):
         return
+    below = [row.cells for row in reading.fitting[:_ROWS_JUDGED]]
     for _, cells in reading.syntax.rows(comment[1] + b"\n"):
-        if len(cells) == reading.width and reading.fitting[0] == reading.rows[0]:
+        if len(cells) == reading.width and (choices.header or is_header(cells, below)):
             reading.fitting.insert(0, Row(len(above) - len(comment[0]), cells))
 
 
@@ -261,5 +264,6 @@ def _dialect(
         kept=tuple(kept),
         columns=column_names(header or [""] * len(kept)),
         header=header,
+        totals_are_data=len(kept) == 1 or any(row.cells[kept[0]] in TOTALS for row in reading.fitting[:-1]),
         rows_above=sum(any(cells) for _, cells in syntax.rows(text[top : first.offset])),
     )
