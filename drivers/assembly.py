@@ -7,13 +7,19 @@ from typing import Any
 import xxhash
 
 from howdah.lib.datasets.manifest import SKIPPED_FILE, SPLITS, Dataset, Shard
-from howdah.lib.images.packing import PackPlan, encoding_for
+from howdah.lib.images.packing import ShardPlan, encoding_for
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.storage import Location
 
 
-def assemble(draft: Location, plan: PackPlan, outputs: dict[str, list[Any]]) -> Dataset:
-    """Move the job's files into place, and describe them."""
+def assemble(draft: Location, plan: ShardPlan, outputs: dict[str, list[Any]]) -> Dataset:
+    dataset = gather(draft, plan, outputs)
+    dataset.write_manifest()
+    return dataset
+
+
+def gather(draft: Location, plan: ShardPlan, outputs: dict[str, list[Any]]) -> Dataset:
+    """Move the job's files into place, and describe them. The manifest is left to be written."""
     work, [classes] = Location.parse(plan.work), outputs["classes"]
     ordered = sorted(outputs["shard"], key=lambda shard: (shard["split"], shard["number"]))
     shards = {split: [shard for shard in ordered if shard["split"] == split] for split in SPLITS}
@@ -38,7 +44,6 @@ def assemble(draft: Location, plan: PackPlan, outputs: dict[str, list[Any]]) -> 
     )
     if dataset.skipped:
         (work / SKIPPED_FILE).rename(draft / SKIPPED_FILE)
-    dataset.write_manifest()
     return dataset
 
 

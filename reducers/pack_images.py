@@ -14,17 +14,19 @@ from howdah.lib.datasets.manifest import SKIPPED_FILE, SPLITS
 from howdah.lib.datasets.shards import write_shard
 from howdah.lib.datasets.spills import Row, Spill, fetch_payloads, merged_rows
 from howdah.lib.datasets.splitting import cut_into_shards, totals_of
-from howdah.lib.images.packing import PackedImage, PackPlan
+from howdah.lib.images.packing import PackedImage, ShardPlan
 from howdah.lib.storage import Location
 
 EXAMPLES = 5
 
 
-def write_shards(reducer: int, spills: Sequence[Spill], plan: PackPlan) -> Iterator[tuple[str, Any]]:
+def write_shards(
+    reducer: int, spills: Sequence[Spill], plan: ShardPlan, *, every_class: bool = False
+) -> Iterator[tuple[str, Any]]:
     """Work out the same splits and shards as every other reducer, and write those that fall to this one."""
     work = Location.parse(plan.work)
     totals = totals_of(merged_rows(work, spills))
-    present = sorted({label for _, label in totals.rows})
+    present = range(len(plan.classes)) if every_class else sorted({label for _, label in totals.rows})
     classes = [plan.classes[label] for label in present]
     renumbered = {label: number for number, label in enumerate(present)}
     shards = cut_into_shards(merged_rows(work, spills), totals, plan.shard_bytes)
@@ -38,7 +40,7 @@ def write_shards(reducer: int, spills: Sequence[Spill], plan: PackPlan) -> Itera
 
 
 def _write_shard(
-    target: Location, rows: Sequence[Row], labels: Sequence[int], classes: Sequence[str], plan: PackPlan
+    target: Location, rows: Sequence[Row], labels: Sequence[int], classes: Sequence[str], plan: ShardPlan
 ) -> dict[str, Any]:
     channels = plan.preparation.channels
     paths, moments, images = [""] * len(rows), bytearray(), [b""] * len(rows)

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple, Self
 
 from howdah.lib.errors import DamagedFileError, HowdahError
 from howdah.lib.images.preparation import ImagePreparation
+from howdah.lib.screening.record import Screening
 from howdah.lib.storage import Location
 
 MANIFEST_FILE = "howdah-dataset.json"
 SKIPPED_FILE = "skipped.jsonl"
-VERSION = 1
+UNSCREENED_FOLDER = "unscreened"
+VERSION = 2  # only a set that records a screening needs more than 1
 SPLITS = ("train", "validation", "test")
 
 
@@ -31,6 +33,12 @@ class Dataset:
     encoding: str  # "raw" pixels or "compressed" files
     mean: tuple[float, ...]  # by channel, from 0 to 255, over the training split
     deviation: tuple[float, ...]
+    # If set, it made the training rows, and the other splits name the whole images of `unscreened`.
+    screening: Screening | None = None
+
+    def unscreened(self) -> "Dataset":
+        """The plain set of whole images behind this one, which is what a model is scored on."""
+        return Dataset.open(self.location / UNSCREENED_FOLDER) if self.screening else self
 
     def rows(self, split: str) -> int:
         return sum(shard.rows for shard in self.splits.get(split, ()))
@@ -61,6 +69,7 @@ class Dataset:
             encoding=images["encoding"],
             mean=tuple(images["mean"]),
             deviation=tuple(images["deviation"]),
+            screening=Screening(**manifest["screening"]) if manifest["version"] > 1 else None,
         )
 
     def write_manifest(self) -> None:
@@ -74,8 +83,11 @@ class Dataset:
             "mean": self.mean,
             "deviation": self.deviation,
         }
-        manifest = {"version": VERSION, "kind": self.kind, "digest": self.digest, "skipped": self.skipped}
+        version = VERSION if self.screening else 1
+        manifest = {"version": version, "kind": self.kind, "digest": self.digest, "skipped": self.skipped}
         manifest |= {"classes": self.classes, "images": images, "splits": splits}
+        if self.screening:
+            manifest["screening"] = self.screening.to_json()
         (self.location / MANIFEST_FILE).write_json(manifest)
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from howdah.lib.datasets.manifest import Dataset, Shard
-from howdah.lib.errors import DamagedFileError
+from howdah.lib.datasets.manifest import UNSCREENED_FOLDER, Dataset, Shard
+from howdah.lib.errors import DamagedFileError, HowdahError
 from howdah.lib.images.decoding import Pixels, load_image
 from howdah.lib.images.preparation import ImagePreparation
 
@@ -63,12 +63,17 @@ def write_shard(
 
 
 def load_shard(dataset: Dataset, shard: Shard) -> ImageShard:
+    if dataset.screening and shard not in dataset.splits["train"]:
+        raise HowdahError(
+            f"Only the training rows of {dataset.location} are screened; "
+            f"for its whole images, give {dataset.location / UNSCREENED_FOLDER}."
+        )
     raw = dataset.encoding == "raw"
     images: Any = np.empty((shard.rows, *dataset.preparation.shape), np.uint8) if raw else [b""] * shard.rows
     labels = np.empty(shard.rows, np.int64)
     paths: list[str] = []
     nbytes = 0
-    for group in _row_groups(dataset, shard):
+    for group in _row_groups(dataset, shard, ["path", "label", "image"]):
         rows, cells = slice(len(paths), len(paths) + len(group)), group["image"].to_pylist()
         images[rows] = np.frombuffer(b"".join(cells), np.uint8).reshape(images[rows].shape) if raw else cells
         labels[rows] = group["label"].to_pylist()
@@ -77,7 +82,12 @@ def load_shard(dataset: Dataset, shard: Shard) -> ImageShard:
     return ImageShard(labels, paths, images, dataset.preparation, nbytes)
 
 
-def _row_groups(dataset: Dataset, shard: Shard) -> Iterator[pa.Table]:
+def load_names(dataset: Dataset, shard: Shard) -> pa.Table:
+    """The columns path and class_name, without reading the images."""
+    return pa.concat_tables(_row_groups(dataset, shard, ["path", "class_name"]))
+
+
+def _row_groups(dataset: Dataset, shard: Shard, columns: list[str]) -> Iterator[pa.Table]:
     location = dataset.location / shard.name
     damaged = DamagedFileError(f"{location} is missing or damaged; pack the data again.")
     try:
@@ -86,7 +96,7 @@ def _row_groups(dataset: Dataset, shard: Shard) -> Iterator[pa.Table]:
             if parquet.metadata.num_rows != shard.rows:
                 raise damaged
             for number in range(parquet.num_row_groups):
-                yield parquet.read_row_group(number, ["path", "label", "image"], use_threads=False)
+                yield parquet.read_row_group(number, columns, use_threads=False)
     except PermissionError:
         raise
     except (pa.ArrowInvalid, OSError) as error:  # Arrow reports a failed checksum as an OSError

@@ -17,12 +17,9 @@ _LOSSY_FORMATS = ("JPEG", "MPO", "WEBP")
 
 
 @dataclass(frozen=True)
-class PackPlan:
-    container: str  # of the source's files
+class ShardPlan:
     work: str  # a folder for spills and finished shards
-    layout: Layout
     classes: list[str]  # sorted; one may turn out to have no readable image
-    keep_splits: bool
     preparation: ImagePreparation
     seed: int
     reducers: int
@@ -33,9 +30,18 @@ class PackPlan:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        layout, preparation = Layout(**value["layout"]), ImagePreparation.from_json(value["preparation"])
-        parts: dict[str, Any] = {"layout": layout, "preparation": preparation}
-        return cls(**value | parts)
+        return cls(**value | {"preparation": ImagePreparation.from_json(value["preparation"])})
+
+
+@dataclass(frozen=True)
+class PackPlan(ShardPlan):
+    container: str  # of the source's files
+    layout: Layout
+    keep_splits: bool
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        return super().from_json(value | {"layout": Layout(**value["layout"])})
 
 
 class PackedImage(NamedTuple):
@@ -71,8 +77,12 @@ def stored_image(original: bytes, decoded: Decoded, preparation: ImagePreparatio
     fits = decoded.width * decoded.height <= 1.25 * preparation.width * preparation.height
     if fits and len(original) <= pixels.nbytes:
         return original
-    image, file = Image.fromarray(pixels[..., 0] if preparation.channels == 1 else pixels), io.BytesIO()
-    if decoded.format in _LOSSY_FORMATS:
+    return encoded(pixels, lossy=decoded.format in _LOSSY_FORMATS)
+
+
+def encoded(pixels: Pixels, *, lossy: bool) -> bytes:
+    image, file = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), io.BytesIO()
+    if lossy:
         image.save(file, "JPEG", quality=95, subsampling="4:4:4")
     else:
         image.save(file, "PNG", compress_level=1)

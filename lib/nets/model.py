@@ -18,10 +18,11 @@ from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.nets.architecture import Architecture
 from howdah.lib.nets.soundness import check_architecture, require
 from howdah.lib.nets.weights import Layout, digest
+from howdah.lib.screening.record import Screening
 from howdah.lib.storage import Location
 
 MODEL_FILE = "model.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # only a model that screens its images needs more than 1
 METADATA_KEY = "howdah"  # the only one, since safetensors writes several in a different order each time
 LENGTH_BYTES = 8  # a safetensors file opens with its header's length
 MOST_HEADER_BYTES = 32 << 20
@@ -33,14 +34,16 @@ class Model:
     architecture: Architecture
     weights: Floats  # flat, in `Layout`'s order
     classes: tuple[str, ...]
-    preparation: ImagePreparation
+    preparation: ImagePreparation  # of whole images
     mean: tuple[float, ...]  # for each channel, from 0 to 255
     deviation: tuple[float, ...]
+    screening: Screening | None = None  # from a whole image to what the net is given
 
     @classmethod
     def trained_on(cls, dataset: Dataset, architecture: Architecture, weights: Floats) -> Self:
+        images = dataset.unscreened().preparation
         return cls(
-            architecture, weights, dataset.classes, dataset.preparation, dataset.mean, dataset.deviation
+            architecture, weights, dataset.classes, images, dataset.mean, dataset.deviation, dataset.screening
         )
 
     @property
@@ -75,32 +78,39 @@ class Model:
                 ImagePreparation.from_json(description["preparation"]),
                 tuple(map(float, description["mean"])),
                 tuple(map(float, description["deviation"])),
+                Screening(**description["screening"]) if "screening" in description else None,
             )
             require(model.checksum == description["checksum"], "its checksum is wrong")
             model._check_parts_agree()
         return model
 
     def _description(self) -> dict[str, Any]:
+        screening = {"screening": self.screening.to_json()} if self.screening else {}
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": FORMAT_VERSION if screening else 1,
             "architecture": self.architecture.to_json(),
             "classes": self.classes,
             "preparation": self.preparation.to_json(),
             "mean": [float(each) for each in self.mean],
             "deviation": [float(each) for each in self.deviation],
+            **screening,
         }
 
     def _check_parts_agree(self) -> None:
         net, names = self.architecture, {name for name in self.classes if isinstance(name, str)}
         require(len(names) == len(self.classes), "its classes do not have distinct names")
         require(net.shapes[net.layers[-1].name] == (len(names),), "its net does not fit its classes")
-        require(net.input_shape == self.preparation.shape, "its net does not fit its image size")
+        rows = self.preparation
+        if self.screening:
+            require(self.screening.is_sound_for(self.preparation), "its screening does not fit its images")
+            rows = self.screening.rows_from(self.preparation)
+        require(net.input_shape == rows.shape, "its net does not fit its image size")
         require(
             self.preparation.channels in (1, 3) and self.preparation.fit in ("pad", "crop", "stretch"),
             "its preparation of images is unknown",
         )
         require(
-            len(self.mean) == len(self.deviation) == self.preparation.channels
+            len(self.mean) == len(self.deviation) == rows.channels
             and all(0 <= each <= 255 for each in (*self.mean, *self.deviation)),
             "its mean and deviation do not fit its images",
         )

@@ -43,8 +43,16 @@ class Classifier:
                 for path, label, pixels, error in batch
             ]
 
+    def _vote(self, tiles: Pixels) -> Floats:
+        """The mean over one image's tiles. They share no batch with another's, which would alter rounding."""
+        batches = (tiles[start : start + self._batch] for start in range(0, len(tiles), self._batch))
+        return np.concatenate(list(map(self.probabilities, batches))).mean(axis=0)
+
     def _rank(self, images: Sequence[Pixels]) -> Iterator[tuple[list[str], list[float]]]:
-        probabilities = self.probabilities(np.stack(images))
+        has_tiles = images[0].ndim == 4
+        probabilities = (
+            np.stack(list(map(self._vote, images))) if has_tiles else self.probabilities(np.stack(images))
+        )
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, :TOP_CLASSES]
         for numbers, top in zip(
             best.tolist(), np.take_along_axis(probabilities, best, 1).tolist(), strict=True

@@ -12,7 +12,9 @@ from howdah.lib.images.layout import printable
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.images.sources import ImageFile, batched, read_files
 from howdah.lib.nets.model import Model
+from howdah.lib.scoring.batching import in_groups
 from howdah.lib.scoring.inputs import Piece
+from howdah.lib.screening.record import Screening
 from howdah.lib.storage import Location
 
 
@@ -24,6 +26,22 @@ class Sample(NamedTuple):
 
 
 def read_samples(container: Location, piece: Piece, model: Model) -> Iterator[Sample]:
+    """The pixels are what the net takes: (H, W, C), or (tiles, H, W, C) for a model of tiles."""
+    samples = _whole(container, piece, model)
+    return _screened(samples, model.screening, model.preparation) if model.screening else samples
+
+
+def _screened(samples: Iterator[Sample], screening: Screening, images: ImagePreparation) -> Iterator[Sample]:
+    from howdah.lib.screening.blocks import batch_length, screen_unlabelled  # others need no Numba
+
+    for group in in_groups(samples, batch_length(images)):
+        readable = [sample.pixels for sample in group if sample.pixels is not None]
+        screened = screen_unlabelled(np.stack(readable), screening) if readable else iter(())
+        for sample in group:
+            yield sample if sample.pixels is None else sample._replace(pixels=next(screened))
+
+
+def _whole(container: Location, piece: Piece, model: Model) -> Iterator[Sample]:
     if "shard" in piece:
         return _packed(Dataset.open(container), Shard(*piece["shard"]), range(piece["start"], piece["stop"]))
     return _raw(container, [ImageFile(*file) for file in piece["files"]], model.preparation)
