@@ -1,11 +1,12 @@
-"""`howdah pack images`: a folder per class, or an archive of one, into a data set."""
+"""`howdah pack images`: a folder per class, an archive of one, or records, into a data set."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import ceil, prod
 from typing import Any
 
 from howdah.drivers.assembly import assemble
+from howdah.drivers.export_tfrecord import export_tfrecord
 from howdah.drivers.submission import JobRequest, default_workers, resolve_runner, run_job
 from howdah.jobs.pack_images import PackImagesJob
 from howdah.lib.datasets.manifest import SKIPPED_FILE, Dataset, is_dataset
@@ -14,12 +15,15 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.images.archives import archive_kind
 from howdah.lib.images.choosing import choose_preparation
+from howdah.lib.images.files import ImageFile
 from howdah.lib.images.limits import MOST_CLASSES
 from howdah.lib.images.packing import PackPlan
 from howdah.lib.images.preparation import ImageOptions, ImagePreparation
-from howdah.lib.images.sources import Listing, listed
-from howdah.lib.options import refuse_unknown
+from howdah.lib.images.sources import Listing, RecordListing, listed
+from howdah.lib.options import flag_name, refuse_unknown
 from howdah.lib.progress import log
+from howdah.lib.records.options import OutputOptions
+from howdah.lib.records.recognition import records_in_file
 from howdah.lib.scratch import drafted
 from howdah.lib.storage import Location, Place
 from howdah.lib.wording import some_of
@@ -40,11 +44,32 @@ class Packed:
 
 
 def pack_images(source: Place, destination: Place, **options: Any) -> Packed:
-    """Pack images into a new data set. The options are those of `ImageOptions` and `Execution`."""
+    """Pack into a new folder. The options are those of `OutputOptions`, `ImageOptions` and `Execution`."""
     source, destination = Location.parse(source), Location.parse(destination)
     execution, images = Execution.take_from(options), ImageOptions.take_from(options)
+    output = OutputOptions.take_from(options)
     refuse_unknown(options)
-    return pack(source, destination, images, resolve_runner(execution, source, destination), destination)
+    execution = resolve_runner(execution, source, destination)
+    if output.format == "tfrecord":
+        return _pack_as_tfrecord(source, destination, images, execution)
+    return pack(source, destination, images, execution, destination)
+
+
+def _pack_as_tfrecord(
+    source: Location, destination: Location, images: ImageOptions, execution: Execution
+) -> Packed:
+    started = time.monotonic()
+    _check_free(destination)
+    if is_dataset(source):
+        given = asdict(images) | {"seed": execution.seed}
+        if names := [flag_name(name) for name, value in given.items() if value is not None]:
+            raise HowdahError(f"{source} is packed already, so {names[0]} cannot apply; leave it out.")
+    with drafted(destination) as draft:
+        packed = source if is_dataset(source) else draft.parent / "packed"
+        if packed != source:
+            pack(source, packed, images, execution, destination)
+        export_tfrecord(dataset := Dataset.open(packed), draft, execution)
+    return _summary(dataset, destination, started)
 
 
 def pack(
@@ -56,7 +81,7 @@ def pack(
     with drafted(destination) as draft:
         work = draft / "_work"
         work.make_folder()
-        with listed(source, work) as listing:
+        with listed(source, work, images) as listing:
             _check_layout(source, listing)
             preparation = choose_preparation(listing, images)
             workers = execution.workers or default_workers(execution)
@@ -66,6 +91,10 @@ def pack(
         dataset = assemble(draft, plan, outputs)
         work.delete()
     _warn_of_losses(dataset, home, plan, outputs)
+    return _summary(dataset, destination, started)
+
+
+def _summary(dataset: Dataset, destination: Location, started: float) -> Packed:
     splits = {split: dataset.rows(split) for split in dataset.splits}
     return Packed(
         dataset=str(destination),
@@ -80,22 +109,43 @@ def pack(
 
 
 def _check_places(source: Location, destination: Location) -> None:
-    if not (source.require().is_folder or archive_kind(source)):
-        raise HowdahError(f"{source} is not a folder, a tar or a zip; give one with a folder for each class.")
+    if not (source.require().is_folder or archive_kind(source) or records_in_file(source)):
+        raise HowdahError(
+            f"{source} is not a folder, a tar or a zip, nor a TFRecord, IDX, CIFAR, Parquet or CSV file; "
+            "give one of those."
+        )
     if is_dataset(source):
         raise HowdahError(f"{source} is a packed data set already; give it to `howdah train` as it is.")
+    _check_free(destination)
+
+
+def _check_free(destination: Location) -> None:
     if destination.exists():
         raise HowdahError(f"{destination} exists already; choose another name, or remove it first.")
 
 
 def _check_layout(source: Location, listing: Listing) -> None:
+    if isinstance(listing, RecordListing) and len(listing.classes) < 2:
+        found = f"only one class, {listing.classes[0]!r}" if listing.classes else "no labelled images"
+        raise HowdahError(
+            f"{source} has {found}; give images of two classes or more, or check --label-column."
+        )
+    if len(listing.classes) < 2 and (table := next(filter(_is_table, listing), None)):
+        raise HowdahError(
+            f"{source} has images, but not two class folders; if {table.path!r} has the labels, "
+            "give that file as the source."
+        )
     _check_classes(source, listing.classes)
-    if listing.splits and "train" not in listing.splits:
+    if listing.layout.has_splits and listing.splits and "train" not in listing.splits:
         raise HowdahError(
             f"{source} has splits, but no classes under train; add them, or pack one split alone."
         )
     if nested := sorted(filter(listing.layout.is_nested, listing.folders)):
         log.warning("Folders inside a class's folder count as that class: %s.", some_of(nested))
+
+
+def _is_table(file: ImageFile) -> bool:
+    return file.path.lower().endswith((".csv", ".tsv", ".parquet", ".tfrecord"))
 
 
 def _check_classes(source: Location, classes: list[str]) -> None:

@@ -53,7 +53,9 @@ class TrainingSetup:
     def identify_source(self) -> str:
         """The source's digest. Other data than the run began on is refused."""
         identity = (
-            Dataset.open(self.source).digest if is_dataset(self.source) else source_fingerprint(self.source)
+            Dataset.open(self.source).digest
+            if is_dataset(self.source)
+            else source_fingerprint(self.source, self.images)
         )
         self._require_known(identity)
         return identity

@@ -13,11 +13,12 @@ from howdah.lib.images.packing import PackedImage, PackPlan, moments_of, stored_
 from howdah.lib.storage import Location
 
 NO_CLASS = "not in a class's folder of images"
+NO_LABEL = "it has no label, or is in none of the splits"
 
 
 def spill_batch(files: Sequence[ImageFile], spill: SpillWriter, plan: PackPlan) -> Iterator[tuple[str, str]]:
     """Add the readable images to the spill, and yield the path of each other file with the reason."""
-    files = [file if file.label or file.problem else file._replace(problem=NO_CLASS) for file in files]
+    files = [file if file.label or file.problem else _unlabelled(file) for file in files]
     for file, content in zip(files, read_files(Location.parse(plan.container), files), strict=True):
         try:
             if isinstance(content, UnreadableImageError):
@@ -25,6 +26,10 @@ def spill_batch(files: Sequence[ImageFile], spill: SpillWriter, plan: PackPlan) 
             _spill_image(file, content, spill, plan)
         except UnreadableImageError as error:
             yield printable(file.path), str(error)
+
+
+def _unlabelled(file: ImageFile) -> ImageFile:
+    return file._replace(problem=NO_LABEL if file.holder else NO_CLASS)
 
 
 def _spill_image(file: ImageFile, content: bytes, spill: SpillWriter, plan: PackPlan) -> None:

@@ -19,6 +19,8 @@ from howdah.lib.images.layout import is_litter
 from howdah.lib.images.zips import MOST_HEADER_BYTES, ZipMember, zip_members
 from howdah.lib.storage import Location
 
+GZIP_SIGNATURE = b"\x1f\x8b"
+_COPIED_BYTES = 1 << 20
 _BZIP2_FAULT = "Invalid data stream"  # a bare OSError, like those of the store
 
 
@@ -26,7 +28,7 @@ def archive_kind(source: Location) -> str | None:
     head = source.read(0, tarfile.BLOCKSIZE)
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return "zip"
-    if head.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+    if head.startswith((GZIP_SIGNATURE, b"BZh", b"\xfd7zXZ")):
         return "compressed tar"
     return "tar" if head[257:262] == b"ustar" else None
 
@@ -37,7 +39,7 @@ def list_zip(source: Location) -> Iterator[ImageFile]:
         for member, following in pairwise(chain(zip_members(file), [None])):
             assert member
             expanded += member.size
-            _check_expansion(source, size, expanded)
+            check_expansion(source, size, expanded)
             if (path := _relative(member.name)) and not member.name.endswith("/"):
                 # Only its own header tells a member's length. Ending at the next lets reads be joined.
                 end = following.offset if following and following.offset > member.offset else size
@@ -67,7 +69,7 @@ def list_tar(source: Location, spool: BinaryIO | None = None) -> Iterator[ImageF
         stream: Any = archive.fileobj
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # or tarfile keeps them all
-            _check_expansion(source, size, archive.offset)
+            check_expansion(source, size, archive.offset)
             if member.isdir() or not (path := _relative(member.name)):
                 continue
             if problem := _tar_problem(member):
@@ -75,11 +77,12 @@ def list_tar(source: Location, spool: BinaryIO | None = None) -> Iterator[ImageF
             elif spool is None:
                 yield ImageFile(path, member.size, span=(member.offset_data, member.size))
             else:
-                spool.write(stream.read(member.size))
+                for start in range(0, member.size, _COPIED_BYTES):
+                    spool.write(stream.read(min(_COPIED_BYTES, member.size - start)))
                 yield ImageFile(path, member.size, span=(spooled, member.size))
                 spooled += member.size
-        while spool is not None and stream.read(1 << 20):  # the checksum comes last
-            _check_expansion(source, size, stream.tell())
+        while spool is not None and stream.read(_COPIED_BYTES):  # the checksum comes last
+            check_expansion(source, size, stream.tell())
 
 
 def _tar_problem(member: tarfile.TarInfo) -> str | None:
@@ -119,7 +122,7 @@ def too_deep(path: str) -> HowdahError:
     return HowdahError(f"{path[:200]!r} is more than {limits.MOST_NESTING} folders deep; flatten the source.")
 
 
-def _check_expansion(source: Location, size: int, expanded: int) -> None:
+def check_expansion(source: Location | str, size: int, expanded: int) -> None:
     if expanded > max(limits.FREE_EXPANSION_BYTES, limits.MOST_EXPANSION * size):
         raise HowdahError(
             f"{source} unpacks to more than {limits.MOST_EXPANSION} times its size; "

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from howdah.lib.images import png
 from howdah.lib.images.limits import MOST_PIXELS, UnreadableImageError
 from howdah.lib.images.preparation import ImagePreparation
+from howdah.lib.images.raw import decode_plain_pnm
 
 __all__ = ["Decoded", "UnreadableImageError", "decode_image", "load_image"]
 
@@ -37,6 +38,8 @@ def decode_image(data: bytes, preparation: ImagePreparation) -> Decoded:
     try:
         if data.startswith(png.SIGNATURE) and (plain := png.decode_plain_png(data)):
             return Decoded(_prepared(plain, preparation), "PNG", *plain.size)
+        if (bare := decode_plain_pnm(data)) is not None:
+            return Decoded(_prepared_pixels(bare, preparation), "PPM", bare.shape[1], bare.shape[0])
         # Pillow warns of odd metadata, which we do not use, and of sizes that are within our limit.
         with warnings.catch_warnings(action="ignore"):
             return _decode_any(data, preparation)
@@ -98,6 +101,12 @@ def _opaque(image: Image.Image) -> Image.Image:
     layer, canvas = image.convert("RGBA"), Image.new("RGB", image.size, "white")
     canvas.paste(layer, mask=layer)
     return canvas
+
+
+def _prepared_pixels(pixels: Pixels, preparation: ImagePreparation) -> Pixels:
+    if pixels.shape == preparation.shape:
+        return pixels
+    return _prepared(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), preparation)
 
 
 def _prepared(image: Image.Image, preparation: ImagePreparation) -> Pixels:

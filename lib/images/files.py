@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 from howdah.lib.datasets.ranges import read_ranges
 from howdah.lib.images.limits import MOST_FILE_BYTES, UnreadableImageError
+from howdah.lib.images.raw import RawPixels, as_image_file
 from howdah.lib.images.zips import unzip
 from howdah.lib.storage import Location
 
@@ -23,6 +25,12 @@ class ImageFile(NamedTuple):
     zipped: tuple[int, int] | None = None  # its compression method and CRC, if that is a zip
     split: str | None = None
     label: str | None = None
+    # Only for a record or a CSV's row, whose `path` is just a name:
+    holder: str | None = None  # the full path of the file to read
+    raw: RawPixels | None = None  # what its bytes are, if not an image file
+
+    def location(self, folder: Location) -> Location:
+        return Location.parse(self.holder) if self.holder else folder / self.path
 
 
 def size_problem(size: int) -> str | None:
@@ -40,8 +48,11 @@ def read_files(container: Location, files: Sequence[ImageFile]) -> Iterator[byte
 
 
 def _contents(container: Location, files: Sequence[ImageFile]) -> Iterator[bytes | UnreadableImageError]:
-    if spans := [file.span for file in files if file.span]:
-        yield from map(_unpacked, files, read_ranges(container, spans))
+    if any(file.span for file in files):
+        for holder, held in groupby(files, lambda file: file.holder):
+            neighbours = list(held)
+            spans = [file.span for file in neighbours if file.span]
+            yield from map(_unpacked, neighbours, read_ranges(Location.parse(holder or container), spans))
     elif container.is_local:
         yield from map(partial(_read_whole, container), files)
     else:
@@ -53,7 +64,7 @@ def _contents(container: Location, files: Sequence[ImageFile]) -> Iterator[bytes
 
 def _read_whole(folder: Location, file: ImageFile) -> bytes | UnreadableImageError:
     try:
-        return (folder / file.path).read(0, file.size)
+        return file.location(folder).read(0, file.size)
     except FileNotFoundError:
         return UnreadableImageError("removed since it was listed")
     except PermissionError:
@@ -61,5 +72,9 @@ def _read_whole(folder: Location, file: ImageFile) -> bytes | UnreadableImageErr
 
 
 def _unpacked(file: ImageFile, stored: bytes) -> bytes | UnreadableImageError:
+    if file.holder and len(stored) != file.size:
+        return UnreadableImageError("cut short since it was listed")
+    if file.raw:
+        return as_image_file(stored, *file.raw)
     data = unzip(stored, file.size, *file.zipped) if file.zipped else stored
     return data or UnreadableImageError("damaged in the archive")

@@ -17,7 +17,10 @@ TRAINING_SHARE = 0.8  # of a source with no splits of its own
 
 def forecast_dataset(source: Location, options: ImageOptions) -> tuple[Dataset, int]:
     """A manifest with no files behind it, and about how many bytes the files would take."""
-    with tempfile.TemporaryDirectory() as scratch, listed(source, Location.parse(scratch)) as listing:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        listed(source, Location.parse(scratch), options) as listing,
+    ):
         if len(listing.classes) < 2:
             raise HowdahError(f"{source} has fewer than two classes; give a folder for each class.")
         preparation = choose_preparation(listing, options)

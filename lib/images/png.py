@@ -1,9 +1,11 @@
-"""A short cut to Pillow's own PNG decoder, which saves a small file the cost of `Image.open`."""
+"""Short cuts for plain PNGs, which save a small file the cost of `Image.open` or `Image.save`."""
 
 import struct
 import zlib
 from collections.abc import Iterator
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from howdah.lib.images.limits import MOST_PIXELS
@@ -20,6 +22,29 @@ def decode_plain_png(data: bytes) -> Image.Image | None:
 
     Either way the checksums of the pixel data are verified, which Pillow leaves out.
     """
+    if not (plain := _plain_parts(data)):
+        return None
+    mode, size, stream = plain
+    return Image.frombytes(mode, size, b"".join(stream), "zip", mode)
+
+
+def is_plain(data: bytes) -> bool:
+    return _plain_parts(data) is not None
+
+
+def encode_uncompressed_png(pixels: NDArray[np.uint8]) -> bytes:
+    """For small (H, W, C) images, which deflate would shrink little and slow down much."""
+    height, width, channels = pixels.shape
+    rows = np.zeros((height, 1 + width * channels), np.uint8)  # each begins with its filter: none
+    rows[:, 1:] = pixels.reshape(height, -1)
+    header = struct.pack(">II5B", width, height, 8, 0 if channels == 1 else 2, 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 0), b"IEND"
+    return SIGNATURE + b"".join(
+        (len(each) - 4).to_bytes(4) + each + zlib.crc32(each).to_bytes(4) for each in chunks
+    )
+
+
+def _plain_parts(data: bytes) -> tuple[str, tuple[int, int], list[memoryview]] | None:
     stream, plain = [], True
     for kind, body in _chunks(data):
         if kind == b"IDAT":
@@ -29,8 +54,7 @@ def decode_plain_png(data: bytes) -> Image.Image | None:
     width, height, form = struct.unpack_from(">II5s", data, 16)
     if not plain or form not in _PLAIN_MODES or not 0 < width * height <= MOST_PIXELS:
         return None
-    mode = _PLAIN_MODES[form]
-    return Image.frombytes(mode, (width, height), b"".join(stream), "zip", mode)
+    return _PLAIN_MODES[form], (width, height), stream
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:

@@ -3,11 +3,12 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from howdah.lib.options import Options, option
+from howdah.lib.options import option
+from howdah.lib.records.options import ColumnOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageOptions(Options):
+class ImageOptions(ColumnOptions):
     size: int | None = option(
         None,
         "Side of the square that images are scaled to. Default: their own size, up to 224.",

@@ -12,6 +12,7 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.images.sources import ImageFile, listed
 from howdah.lib.progress import log
+from howdah.lib.records.options import NO_COLUMNS, ColumnOptions
 from howdah.lib.scoring.batching import MOST_IMAGES, divide, in_groups
 from howdah.lib.storage import Location
 
@@ -68,7 +69,8 @@ class RawInputs:
         self.file_bytes += file.size
         if file.label:
             self.classes.add(file.label)
-        return file.path.encode(errors="surrogatepass"), json.dumps(file)
+        key = file.path if file.holder is None else ""  # records keep their own order
+        return key.encode(errors="surrogatepass"), json.dumps(file)
 
     def _pieces(self, rows: range) -> Iterator[Piece]:
         query = "SELECT file FROM sorted WHERE rowid > ? AND rowid <= ? ORDER BY rowid"
@@ -81,15 +83,21 @@ Inputs = PackedInputs | RawInputs
 
 @contextmanager
 def opened_inputs(
-    data: Location, preparation: ImagePreparation, split: str | None, held_out: bool, scratch: Location
+    data: Location,
+    preparation: ImagePreparation,
+    split: str | None,
+    held_out: bool,
+    scratch: Location,
+    columns: ColumnOptions = NO_COLUMNS,
 ) -> Iterator[Inputs]:
     """Without a `split`, take everything or, if `held_out`, the split that training did not see."""
     if is_dataset(data):
-        dataset = Dataset.open(data)
+        columns.refuse_columns(data)
+        dataset = Dataset.open(data).unscreened()  # the model does its own screening
         _check_preparation(dataset, preparation)
         yield _not_empty(data, PackedInputs(dataset, _choose_split(data, dataset.splits, split, held_out)))
         return
-    with listed(data, scratch) as listing, closing(sqlite3.connect("")) as index:
+    with listed(data, scratch, columns) as listing, closing(sqlite3.connect("")) as index:
         split = _choose_split(data, listing.splits, split, held_out)
         yield _not_empty(data, RawInputs(listing.container, listing, split, index))
 
