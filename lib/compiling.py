@@ -39,7 +39,7 @@ def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     def run(*arguments: Any) -> Any:
         return variant(tuple(map(numba.typeof, arguments)))(*arguments)
 
-    overload(run, jit_options=options, strict=False)(lambda *_: function)
+    overload(run, jit_options=options, strict=False)(lambda *_: function)  # type: ignore[arg-type]
     return run
 
 

@@ -4,6 +4,7 @@ Nothing here uses fastmath, so every processor gives the same bytes.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,7 +131,7 @@ def _responses(above: Greys, row: Greys, below: Greys, line: NDArray[np.int16]) 
     for x in range(len(row) - 2):
         response, differs = 0, False
         for k in range(3):
-            bend = np.int64(above[x + k]) - 2 * np.int64(row[x + k]) + np.int64(below[x + k])
+            bend: Any = np.int64(above[x + k]) - 2 * np.int64(row[x + k]) + np.int64(below[x + k])
             response += -2 * bend if k == 1 else bend
             differs |= (above[x + k] != row[x]) | (row[x + k] != row[x]) | (below[x + k] != row[x])
         line[x] = abs(response) if differs else -1
