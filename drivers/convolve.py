@@ -27,7 +27,7 @@ COPIES_OF_A_ROW = 6  # in a task's memory, between the net and the file
 class Convolved:
     features: str
     layer: str
-    shape: Shape  # of one row's features
+    shape: Shape  # of one row's features; a row may have fewer tiles
     records: int  # rows with features
     skipped: int  # rows with an error
     groups: int
@@ -90,7 +90,7 @@ def _announce(target: Target, images: int) -> None:
     amount = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.{1 if size >= 1e6 else 3}f} MB"
     log.info(
         "Writing %s of features: %s values from %s, for %s %s.%s",
-        amount,
+        f"at most {amount}" if target.is_stack else amount,
         "×".join(map(str, target.shape)),
         target.layer,
         f"{images:,}",

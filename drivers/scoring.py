@@ -26,7 +26,7 @@ from howdah.lib.nets.model import MODEL_FILE, Model, find_model
 from howdah.lib.nets.soundness import working_values
 from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log
-from howdah.lib.scoring.batching import batch_size
+from howdah.lib.scoring.batching import batch_size, most_tiles
 from howdah.lib.scoring.inputs import Inputs, opened_inputs
 from howdah.lib.scoring.options import ScoringOptions
 from howdah.lib.scoring.verdicts import Skipped
@@ -79,7 +79,8 @@ class Scoring:
     def tasks(self, net: Architecture, row_bytes: int = 0) -> int:
         """One for each worker, unless a task would spend longer starting than working."""
         writing = row_bytes / WRITTEN_BYTES_PER_SECOND
-        per_image = net.forward_flops / FLOPS_PER_SECOND + 1 / IMAGES_PER_SECOND + writing
+        flops = net.forward_flops * (most_tiles(self.model) or 1)
+        per_image = flops / FLOPS_PER_SECOND + 1 / IMAGES_PER_SECOND + writing
         seconds = self.inputs.count * per_image + self.inputs.file_bytes / DECODED_BYTES_PER_SECOND
         worthwhile = int(seconds / LEAST_SECONDS_PER_TASK[str(self.execution.runner)])
         return max(1, min(worthwhile, self.execution.workers or default_workers(self.execution)))

@@ -37,6 +37,8 @@ from howdah.lib.nets.network import FrozenNetwork, Network
 from howdah.lib.nets.weights import Layout
 from howdah.lib.scoring import batching
 from howdah.lib.scoring.samples import Sample
+from howdah.lib.screening.options import BlockOptions
+from howdah.lib.screening.record import Screening
 from howdah.lib.storage import Location
 from howdah.mappers import convolve as mapper
 from howdah.reducers.convolve import join_parts
@@ -251,6 +253,21 @@ def test_tiles_are_stacked_or_pooled_together(residual, pool):
     exact = plain_outputs(residual, PIXELS)["relu"]
     for features, tiles in zip(ours, (exact[:2], exact[2:]), strict=True):
         assert_close(features, pooled(tiles[None], pool)[0])
+
+
+def test_a_model_of_tiles_writes_a_stack_for_each_image(tmp_path, caplog):
+    # With no reference block to reach, an image keeps all its tiles.
+    screening = Screening.of(BlockOptions(output="tiles", block=5), np.empty((0, 2), np.float32))
+    whole = ImagePreparation(10, 10, 3, "pad")
+    model = replace(small_model(size=5), preparation=whole, screening=screening)
+    Image.fromarray(PIXELS[0, :10]).save(image := tmp_path / "one.png")
+    with caplog.at_level("INFO", "howdah"):
+        result = howdah.convolve(saved(model, tmp_path), image, tmp_path / "out", groups=2, runner="inline")
+    tiles = np.stack([PIXELS[0, top : top + 5, left : left + 5] for top in (0, 5) for left in (0, 5)])
+    [row] = rows_in(tmp_path / "out")
+    assert_close(*features_in([row]), plain_outputs(model, tiles)["pool"])
+    assert (result.shape, row["label"]) == ((4, 8), None)
+    assert "Writing at most" in caplog.text
 
 
 def test_rows_are_equal_for_any_workers_and_groups_and_unreadable_files_keep_theirs(model, images, tmp_path):

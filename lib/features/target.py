@@ -9,7 +9,7 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.features.options import FeatureOptions
 from howdah.lib.nets.architecture import INPUT, Architecture, Shape
 from howdah.lib.nets.model import Model
-from howdah.lib.scoring.batching import batch_size
+from howdah.lib.scoring.batching import batch_size, most_tiles
 from howdah.lib.wording import some_of
 
 LEAST_BATCH = 4  # one large image has too few tiles in the last layers to pay for reading their kernels
@@ -22,7 +22,8 @@ class Target:
     net: Architecture  # it ends at the layer
     pool: str | None
     groups: list[range]  # of the layer's channels
-    shape: Shape  # of one row
+    shape: Shape  # of one row; for a stack of tiles, of the largest
+    is_stack: bool
 
     @classmethod
     def of(cls, model: Model, options: FeatureOptions) -> Self:
@@ -35,13 +36,14 @@ class Target:
             )
         shape = model.architecture.shapes[name]
         groups = equal_ranges(shape[-1], min(options.groups, shape[-1]))
-        shape = shape[-1:] if options.pool else shape
+        stack = (tiles,) if (tiles := most_tiles(model)) and not options.pool else ()
+        shape = shape[-1:] if options.pool else (*stack, *shape)
         if prod(shape) > MOST_ROW_VALUES:
             raise HowdahError(
                 f"{name!r} gives {prod(shape):,} values for each image, and a row holds {MOST_ROW_VALUES:,}; "
                 "give --pool, or a later --layer."
             )
-        return cls(model.architecture.up_to(name), options.pool, groups, shape)
+        return cls(model.architecture.up_to(name), options.pool, groups, shape, bool(stack))
 
     @property
     def layer(self) -> str:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from howdah.lib.arrays import equal_ranges
 from howdah.lib.nets.architecture import Architecture
+from howdah.lib.nets.model import Model
 from howdah.lib.nets.soundness import working_values
 
 LAYER_VALUES = 1 << 22  # 16 MB for a batch in the widest layer
@@ -21,6 +22,12 @@ def batch_size(architecture: Architecture, least: int = 1) -> int:
     widest = max(map(prod, architecture.shapes.values()))
     fitting = min(MOST_IMAGES, max(least, LAYER_VALUES // widest), NET_VALUES // working_values(architecture))
     return 1 << (max(1, fitting).bit_length() - 1)
+
+
+def most_tiles(model: Model) -> int | None:
+    """How many inputs to the net one image can become. None unless it is a model of tiles."""
+    screening = model.screening
+    return screening.blocks_in(model.preparation) if screening and screening.output == "tiles" else None
 
 
 def divide(length: int, step: int, tasks: int) -> list[range]:
