@@ -17,7 +17,7 @@ REPEATS = 3
 # The share of blocks that are copies of one block, ε, and the support as a share of the class (0 for 1).
 CASES = {
     "support 1": (0.0, 0.9, 0.0),
-    "support 1%": (0.0, 0.9, 0.01),
+    "the defaults": (0.0, 0.8, 0.05),
     "ε near 1": (0.0, 0.99999, 0.0),
     "ε near 0": (0.0, 0.001, 0.0),
     "90% identical": (0.9, 0.99999, 0.0),
@@ -52,9 +52,8 @@ def main() -> None:
             (small, _, _), (large, peak, alive) = (
                 pool.submit(screened, size, *case).result() for size in SIZES
             )
-            print(
-                f"| {name} | {small:.2f} s | {large:.2f} s | {large / small:.1f} | {peak:.0f} MB | {alive:.1%} |"
-            )
+            times = f"{small:.2f} s | {large:.2f} s | {large / small:.1f}"
+            print(f"| {name} | {times} | {peak:.0f} MB | {alive:.1%} |")
 
 
 if __name__ == "__main__":

@@ -28,6 +28,8 @@ QUALITIES = 75, 85, 95, None  # of JPEG; None is lossless
 
 def spoilt(image: Image.Image, kind: str, random: np.random.Generator) -> bytes:
     """A file of what the same camera might have taken by mistake."""
+    if not np.ptp(np.asarray(image := image.convert("RGB")), axis=2).any():
+        image = image.convert("L")  # a grey camera's noise is grey, and so does not average out
     if kind.startswith("blurred"):
         light = np.asarray(image.filter(ImageFilter.GaussianBlur(int(kind.removeprefix("blurred")))), float)
     else:

@@ -26,7 +26,7 @@ from howdah.lib.screening.fci import Blocks, Mask, close_pairs, reaching, surviv
 from howdah.lib.screening.quadtree import FLAT, Keys, keys_of, thinned
 from howdah.lib.screening.record import MOST_REFERENCE_BLOCKS
 
-SAMPLED_BLOCKS = 1 << 14  # of a class, for the contact sheet
+SAMPLED_IMAGES, SAMPLED_BLOCKS = 128, 8192  # the most of a class, for the contact sheet
 _STEP_BLOCKS = 1 << 20
 _NAME = pa.dictionary(pa.int32(), pa.string())
 PAIRS = pa.schema(
@@ -71,7 +71,7 @@ def _edged_and_reference(blocks: Blocks, alive: Mask) -> tuple[Mask, Keys]:
 
 def _ladder(blocks: Blocks, support: int, plan: ScreenPlan) -> NDArray[np.uint8]:
     """Shards are shuffled, so the first images are a fair sample. They meet the whole class."""
-    keys = keys_of(blocks[: max(1, SAMPLED_BLOCKS // plan.blocks) * plan.blocks])
+    keys = keys_of(blocks[: max(1, min(SAMPLED_IMAGES, SAMPLED_BLOCKS // plan.blocks)) * plan.blocks])
     masks = [reaching(keys, blocks, epsilon, support + 1, plan.most_blocks) for epsilon in plan.ladder]
     return np.packbits(np.reshape(masks, (len(masks), -1, plan.blocks)), axis=2)
 

@@ -24,6 +24,7 @@ class Classifier:
         tensors = {name: torch.from_numpy(view) for name, view in views.items()}
         self._network = Network(model.architecture, tensors, "float32")
         self._batch = batch_size(model.architecture)
+        self._has_tiles = bool(model.screening and model.screening.output == "tiles")
 
     def probabilities(self, pixels: Pixels) -> Floats:
         """Map prepared images (n, H, W, C) to (n, classes)."""
@@ -36,7 +37,7 @@ class Classifier:
 
     def judge(self, samples: Iterable[Sample]) -> Iterator[list[Verdict]]:
         """Yield a verdict for every sample, in order, a batch at a time."""
-        for batch in in_groups(samples, self._batch):
+        for batch in in_groups(samples, 1 if self._has_tiles else self._batch):
             rankings = self._rank([sample.pixels for sample in batch if sample.pixels is not None])
             yield [
                 Verdict(path, label, error=error) if pixels is None else Verdict(path, label, *next(rankings))
@@ -44,15 +45,12 @@ class Classifier:
             ]
 
     def _vote(self, tiles: Pixels) -> Floats:
-        """The mean over one image's tiles. They share no batch with another's, which would alter rounding."""
+        """(1, classes): the mean over one image's tiles."""
         batches = (tiles[start : start + self._batch] for start in range(0, len(tiles), self._batch))
-        return np.concatenate(list(map(self.probabilities, batches))).mean(axis=0)
+        return np.concatenate(list(map(self.probabilities, batches))).mean(axis=0, keepdims=True)
 
     def _rank(self, images: Sequence[Pixels]) -> Iterator[tuple[list[str], list[float]]]:
-        has_tiles = images[0].ndim == 4
-        probabilities = (
-            np.stack(list(map(self._vote, images))) if has_tiles else self.probabilities(np.stack(images))
-        )
+        probabilities = self._vote(*images) if self._has_tiles else self.probabilities(np.stack(images))
         best = np.argsort(-probabilities, axis=1, kind="stable")[:, :TOP_CLASSES]
         for numbers, top in zip(
             best.tolist(), np.take_along_axis(probabilities, best, 1).tolist(), strict=True
