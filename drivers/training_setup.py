@@ -18,7 +18,7 @@ from howdah.lib.rounds.run import Run
 from howdah.lib.storage import Location
 from howdah.lib.training.memory import task_memory_mb
 from howdah.lib.training.options import TrainOptions
-from howdah.lib.training.plan import PRUNING_FIELDS, Plan, Stage, make_plan, with_pruning
+from howdah.lib.training.plan import PRUNING_FIELDS, Plan, Stage, make_plan
 
 DEFAULT_WORKERS = 4  # more cost accuracy, so further cores become threads
 ROWS_PER_WORKER = 200
@@ -128,8 +128,7 @@ class TrainingSetup:
         )
         threads = threads or (max(cores // workers, 1) if cores else 1)
         training = replace(self.training, precision=self.training.precision or self._precision())
-        plan = make_plan(training, dataset, workers, threads, self.execution.seed or 0)
-        return with_pruning(plan, self.pruning, dataset)
+        return make_plan(training, dataset, workers, threads, self.execution.seed or 0, self.pruning)
 
     def _precision(self) -> str:
         """A cluster's nodes may be older than this machine, and bfloat16 is slow without the hardware."""

@@ -21,7 +21,7 @@ from howdah.lib.pruning.options import PruneJobOptions
 from howdah.lib.pruning.ranking import least_needed
 from howdah.lib.storage import Location
 
-# 22 steps of two workers in eleven rounds, of which three come before the cut.
+# 22 steps of two workers in eleven rounds, of which two come before the cut.
 OPTIONS = {"workers": 2, "threads": 1, "batch": 16, "epochs": 0.48, "steps_per_round": 2, "prune": 0.5}
 
 
@@ -51,7 +51,7 @@ def test_a_run_prunes_as_it_goes_and_counts_what_it_trained(digits, run, trained
     assert trained.accuracy > 0.85
     assert trained.forward_flops == narrow.forward_flops <= whole.forward_flops / 2
     assert trained.unpruned_forward_flops == whole.forward_flops
-    assert trained.flops == 2 * 16 * (6 * whole.training_flops + 16 * narrow.training_flops)
+    assert trained.flops == 2 * 16 * (4 * whole.training_flops + 18 * narrow.training_flops)
     metrics = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert [record["round"] for record in metrics] == list(range(1, 12))
     assert json.loads((run / "settings.json").read_text())["howdah_run"] == 2
@@ -91,6 +91,15 @@ def test_a_command_killed_after_the_cut_resumes(digits, trained, tmp_path):
         driver.send_signal(signal.SIGKILL)
     assert driver.returncode == -signal.SIGKILL
     assert howdah.train(digits, tmp_path, runner="inline", **OPTIONS).digest == trained.digest
+
+
+def test_only_the_default_epochs_grow_and_the_flops_do_not(digits, tmp_path):
+    usual, pruned, named = (
+        howdah.train(digits, tmp_path / "run", dry_run=True, runner="inline", **options)
+        for options in ({}, {"prune": 0.5}, {"prune": 0.5, "epochs": 3})
+    )
+    assert (pruned.plan.epochs, named.plan.epochs) == (usual.plan.epochs * 3 // 2, 3)
+    assert pruned.flops < usual.flops
 
 
 def test_what_cannot_be_pruned_is_refused_before_training(digits, tmp_path):

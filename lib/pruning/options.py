@@ -10,7 +10,11 @@ from howdah.lib.pruning.widths import FAST_MULTIPLE
 @dataclass(frozen=True, kw_only=True)
 class PruneOptions(Options):
     prune: float | None = option(
-        None, "Remove kernels until this fraction of the net's forward FLOPs is gone.", least=0.01, most=0.99
+        None,
+        "Remove kernels until this fraction of the net's forward FLOPs is gone. "
+        "The default epochs grow by the same fraction.",
+        least=0.01,
+        most=0.99,
     )
     prune_by: str | None = option(
         None, "Which kernels go first. Default: mdcv.", choices=("mdcv", "l1", "random")

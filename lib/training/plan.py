@@ -23,8 +23,9 @@ MOST_BATCH_VALUES = 2_500_000  # pixels times channels: bounds memory for large 
 FLOPS_PER_WEIGHT = 270_000  # of a worker in a round: keeps the exchange to a small part of the time
 LEAST_ROUNDS = 40  # fewer cost accuracy
 MOST_OUTER_MOMENTUM = 0.7
-PRUNE_AFTER = 0.25  # of the rounds: early, so that most steps are cheap and the rate is high enough to heal
+PRUNE_AFTER = 0.1  # of the rounds: early, so that most steps are cheap and the rate is high enough to heal
 PRUNING_FIELDS = ("prune", "prune_by", "alpha", "prune_after")
+NO_PRUNING = PruneOptions()
 
 
 class Stage(NamedTuple):
@@ -95,13 +96,20 @@ class Plan:
         return self.workers * self.batch * each_image
 
 
-def make_plan(options: TrainOptions, dataset: Dataset, workers: int, threads: int, seed: int) -> Plan:
+def make_plan(
+    options: TrainOptions,
+    dataset: Dataset,
+    workers: int,
+    threads: int,
+    seed: int,
+    pruning: PruneOptions = NO_PRUNING,
+) -> Plan:
     """`options.precision` must be set, since only the caller knows which CPU the tasks will have."""
     rows, classes = dataset.rows("train"), len(dataset.classes)
     architecture = build_architecture(options.net, dataset.preparation.shape, classes)
     batch = options.batch or _batch(rows, prod(dataset.preparation.shape), workers)
     joined = batch * workers
-    epochs = options.epochs or min(max(EPOCHS, round(LEAST_STEPS * joined / rows)), MOST_EPOCHS)
+    epochs = options.epochs or _epochs(rows, joined, pruning.prune or 0)
     steps = ceil(epochs * rows / joined)
     steps_per_round = options.steps_per_round or _steps_per_round(architecture, batch, steps)
     momentum = options.outer_momentum
@@ -120,17 +128,22 @@ def make_plan(options: TrainOptions, dataset: Dataset, workers: int, threads: in
     chosen: dict[str, Any] = {
         name: defaults[name] if value is None else value for name, value in asdict(options).items()
     }
-    return Plan(**chosen, workers=workers, threads=threads, seed=seed, steps=steps)
+    plan = Plan(**chosen, workers=workers, threads=threads, seed=seed, steps=steps)
+    return _with_pruning(plan, pruning, dataset) if pruning.prune_by else plan
 
 
-def with_pruning(plan: Plan, options: PruneOptions, dataset: Dataset) -> Plan:
-    if not options.prune_by:
-        return plan
+def _with_pruning(plan: Plan, options: PruneOptions, dataset: Dataset) -> Plan:
     if plan.rounds < 2:
         raise HowdahError("Pruning needs a round before it and one after; give more --epochs.")
     plan = replace(plan, **asdict(options), prune_after=ceil(PRUNE_AFTER * plan.rounds))
     plan.foreseen_architecture(dataset)  # refuses a fraction that is out of reach, before any training
     return plan
+
+
+def _epochs(rows: int, joined_batch: int, pruned_fraction: float) -> int:
+    """A run that prunes spends most of the FLOPs that it saves on more epochs, to win its accuracy back."""
+    usual = min(max(EPOCHS, round(LEAST_STEPS * joined_batch / rows)), MOST_EPOCHS)
+    return int(usual * (1 + pruned_fraction))
 
 
 def _batch(rows: int, image_values: int, workers: int) -> int:
