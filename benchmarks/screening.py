@@ -4,7 +4,7 @@ python benchmarks/screening.py FOLDER [SEED ...] [--keep MIXTURE]
 
 FOLDER has a folder of images for each class. Blank, black and blurred frames are added until they are a
 tenth of it. Rates are over the training split, since no held-out image is ever dropped. The defaults were
-tuned on seed 0.
+tuned on seeds 0 to 3.
 """
 
 import argparse
@@ -68,7 +68,7 @@ def tallies(screened: Path) -> tuple[Counter[str], Counter[str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("seeds", type=int, nargs="*", default=[1, 2, 3])
+    parser.add_argument("seeds", type=int, nargs="*", default=[4, 5, 6])
     parser.add_argument("--keep", type=Path, help="A new folder for the mixtures and the screened sets.")
     arguments = parser.parse_args()
     dropped, seen = Counter[str](), Counter[str]()

@@ -68,8 +68,9 @@ class MomentWriter:
             batch.shard.labels[batch.rows],
         )
         for label in np.unique(labels).tolist():
-            for store, values in zip(self._classes[label], (batch.numbers, moments), strict=True):
-                store += values[labels == label].tobytes()
+            stored_numbers, stored_moments = self._classes[label]
+            stored_numbers += batch.numbers[labels == label].tobytes()
+            stored_moments += moments[labels == label].tobytes()
         self._size += moments.nbytes
 
     def flush(self) -> Iterator[tuple[int | str, Any]]:

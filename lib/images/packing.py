@@ -30,7 +30,8 @@ class ShardPlan:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        return cls(**value | {"preparation": ImagePreparation.from_json(value["preparation"])})
+        parts: dict[str, Any] = {"preparation": ImagePreparation.from_json(value["preparation"])}
+        return cls(**value | parts)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """From images to the moments of their blocks, and from surviving blocks to what a net is given."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +60,7 @@ def _grey(pixels: Pixels) -> Pixels:
 
 def _bars(grey: Pixels) -> Integers:
     """(n, 4): the padding at the top, bottom, left and right. Its border would give a blank frame edges."""
-    lit = grey > BAR_LEVEL
-    lines = lit.any(axis=2), lit.any(axis=1)
+    lines = grey.max(axis=2) > BAR_LEVEL, grey.max(axis=1) > BAR_LEVEL
     dark = np.array([(each.argmax(axis=1), each[:, ::-1].argmax(axis=1)) for each in lines])  # (axis, end, n)
     is_even = (abs(dark[:, 0] - dark[:, 1]) <= 1) & dark.any(axis=1)
     is_padding = is_even & ~is_even[::-1]  # black all round is a background
@@ -84,8 +84,9 @@ def _unshaded(images: Floats, radius: int) -> Floats:
         return images
     side, (_, height, width) = 2 * radius + 1, images.shape
     padded = np.pad(images, ((0, 0), (radius, radius), (radius, radius)), "reflect")
-    rows = sum(padded[:, offset : offset + height] for offset in range(side))
-    return images - sum(rows[:, :, offset : offset + width] for offset in range(side)) / np.float32(side**2)
+    rows = reduce(np.add, (padded[:, offset : offset + height] for offset in range(side)))
+    sums = reduce(np.add, (rows[:, :, offset : offset + width] for offset in range(side)))
+    return images - np.divide(sums, side**2, dtype=np.float32)
 
 
 def _cut(images: np.ndarray, side: int) -> np.ndarray:

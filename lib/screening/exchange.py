@@ -38,7 +38,8 @@ class ScreenPlan:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        return cls(**value | {"options": ScreenOptions(**value["options"])})
+        parts: dict[str, Any] = {"options": ScreenOptions(**value["options"])}
+        return cls(**value | parts)
 
     @cached_property
     def dataset(self) -> Dataset:

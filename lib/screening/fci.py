@@ -75,7 +75,7 @@ def reaching(
     passed, undecided = np.zeros(len(ordered), bool), np.arange(len(ordered))
     starts = range(0, len(blocks), most)
     # Exact counts are dear when they are large, so stretches are counted roughly, and again for close calls.
-    slack = needed // (4 * len(starts)) if len(starts) > 1 else 0
+    slack = 2 * needed // len(starts) if len(starts) > 1 else 0
     while len(undecided):
         found = np.zeros(len(undecided), np.int64)
         for start in starts:
@@ -86,7 +86,7 @@ def reaching(
             found[short] += _counts(ordered[undecided[short]], others, epsilon, needed, least, slack)
         passed[undecided] = found >= needed
         undecided = undecided[(found < needed) & (found + slack * len(starts) >= needed)]
-        slack //= 16
+        slack //= 4
     return _in_order(keys, ordered, passed)
 
 

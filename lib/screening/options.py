@@ -11,7 +11,7 @@ from howdah.lib.options import Options, option
 BLOCKS_ALONG_A_SIDE = 8
 LEAST_DEFAULT_BLOCK = 8
 SUPPORT_SHARE = 0.05  # more than a class's blurred frames can give each other
-PASSING_SHARE = 1 / 16
+PASSING_SHARE = 0.04
 MOST_PAIRS = 100_000_000
 
 
@@ -68,7 +68,9 @@ class ScreenOptions(BlockOptions):
         most=2**40,
     )
     least_blocks: int = option(
-        0, "Surviving blocks that a training image needs. Default: a sixteenth of its blocks.", least=0
+        0,
+        f"Surviving blocks that a training image needs. Default: {PASSING_SHARE:.0%} of its blocks.",
+        least=0,
     )
     pairs: bool = option(
         False, f"Also write every pair of blocks that reaches epsilon, out of at most {MOST_PAIRS:,}."

@@ -16,13 +16,16 @@ Doubles = NDArray[np.float64]
 
 FLAT = 0  # the key of every point with no deviation
 
-_LANES = [
-    (1, 0x2222222222222222),
-    (2, 0x0C0C0C0C0C0C0C0C),
-    (4, 0x00F000F000F000F0),
-    (8, 0x0000FF000000FF00),
-    (16, 0x00000000FFFF0000),
-]
+_LANES = np.array(
+    [
+        (1, 0x2222222222222222),
+        (2, 0x0C0C0C0C0C0C0C0C),
+        (4, 0x00F000F000F000F0),
+        (8, 0x0000FF000000FF00),
+        (16, 0x00000000FFFF0000),
+    ],
+    np.uint64,
+)
 _LARGEST_FLOAT_BITS = 0x7F7FFFFF
 _CACHED_POINTS = 1 << 14
 
@@ -43,7 +46,7 @@ def moments_at(keys: Keys) -> Floats:
     return np.minimum(bits, _LARGEST_FLOAT_BITS).view(np.float32).reshape(-1, 2)
 
 
-def _swapped(words: Keys, lanes: list[tuple[int, int]]) -> Keys:
+def _swapped(words: Keys, lanes: Keys) -> Keys:
     """The perfect shuffle of each word's halves or, with the lanes in rising order, its inverse."""
     for shift, lane in lanes:
         moved = (words ^ (words >> shift)) & lane
@@ -63,7 +66,7 @@ def thinned(keys: Keys, most: int) -> Keys:
 def _below_top_bit(words: Keys) -> Keys:
     """Set every bit from the highest one down."""
     for shift in (1, 2, 4, 8, 16, 32):
-        words = words | (words >> shift)
+        words = words | (words >> np.uint64(shift))
     return words
 
 
