@@ -319,6 +319,9 @@ def test_a_csvs_paths_may_be_absolute_or_from_windows_or_missing(raw):
     file.write_text("gone.png,a\nlost.png,b\n")
     with pytest.raises(HowdahError, match=r"None of the files.*'gone\.png'"):
         read(file)
+    file.write_bytes(b"path,label\n\0")
+    with pytest.raises(HowdahError, match="not plain text; save it as a UTF-8 CSV"):
+        read(file)
 
 
 def test_a_csvs_unclear_columns_must_be_named(raw):

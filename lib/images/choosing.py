@@ -40,8 +40,9 @@ def _survey(listing: Listing) -> tuple[list[tuple[int, int]], bool]:
         if colour and read > SAMPLE_BYTES:
             break
     if not sizes:
+        example = repr(sample[0].path) + (f" ({sample[0].problem})" if sample[0].problem else "")
         raise HowdahError(
-            f"None of the {len(sample)} files tried, such as {sample[0].path!r}, is a readable JPEG, PNG, "
+            f"None of the {len(sample)} files tried, such as {example}, is a readable JPEG, PNG, "
             "BMP, GIF, PNM, TIFF or WebP image; check the source, or convert its files."
         )
     return sizes, colour

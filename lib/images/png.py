@@ -33,7 +33,7 @@ def is_plain(data: bytes) -> bool:
 
 
 def encode_uncompressed_png(pixels: NDArray[np.uint8]) -> bytes:
-    """For small (H, W, C) images, which deflate would shrink little and slow down much."""
+    """From (H, W, C) pixels. Deflate would shrink a photo little, and take most of the time."""
     height, width, channels = pixels.shape
     rows = np.zeros((height, 1 + width * channels), np.uint8)  # each begins with its filter: none
     rows[:, 1:] = pixels.reshape(height, -1)

@@ -36,11 +36,7 @@ def _encoded(stored: Pixels | bytes, preparation: ImagePreparation) -> bytes:
     prepared = (preparation.width, preparation.height), "L" if preparation.channels == 1 else "RGB"
     if (image.size, image.mode) == prepared and _is_plain(image, stored):
         return stored
-    pixels, file = load_image(stored, preparation), io.BytesIO()
-    Image.fromarray(pixels[..., 0] if preparation.channels == 1 else pixels).save(
-        file, "PNG", compress_level=1
-    )
-    return file.getvalue()
+    return png.encode_uncompressed_png(load_image(stored, preparation))
 
 
 def _is_plain(image: Image.Image, stored: bytes) -> bool:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, repeat
 from typing import Any
 
-from howdah.lib.errors import HowdahError
+from howdah.lib.errors import HowdahError, StoreUnavailableError
 from howdah.lib.images.files import READING_THREADS, ImageFile, size_problem
 from howdah.lib.records.columns import USUAL_NAMES, Columns, choose, folder_of, split_of, text_of, unclear
 from howdah.lib.records.options import ColumnOptions
@@ -41,10 +41,10 @@ def list_records(bundle: Bundle, asked: ColumnOptions) -> Iterator[ImageFile]:
             chain([first], batches), [name and names.index(name) + 1 for name in columns[:3]]
         ):
             files = (map if folder.is_local else pool.map)(partial(_find, folder), [row[0] for row in rows])
-            for file, (_, label, split) in zip(files, rows, strict=True):
+            for file, (_, label_cell, split_cell) in zip(files, rows, strict=True):
                 found, example = found or bool(file.size), example or file.path
-                label = folder_of(file.path) if columns.label == columns.image else _class_of(label)
-                split = split_of(bundle, split) if columns.split else part.split
+                label = folder_of(file.path) if columns.label == columns.image else _class_of(label_cell)
+                split = split_of(bundle, split_cell) if columns.split else part.split
                 yield file._replace(split=split, label=label)
     if not found:
         raise HowdahError(
@@ -57,7 +57,13 @@ def list_records(bundle: Bundle, asked: ColumnOptions) -> Iterator[ImageFile]:
 
 def _open(location: Location) -> DelimitedText:
     """The first row is a header unless it names an image."""
-    table = DelimitedText.open(location, header=True)
+    try:
+        table = DelimitedText.open(location, header=True)
+    except StoreUnavailableError:
+        raise
+    except HowdahError as error:  # its advice names options that only tables have
+        cause = str(error).partition("; ")[0].rstrip(".")
+        raise HowdahError(f"{cause}; save it as a UTF-8 CSV, with a row for each image.") from error
     usual = " ".join(chain(*USUAL_NAMES.values())).split()
     for cell in table.dialect.header:
         if cell not in usual and (_IMAGE_NAME.search(cell) or _find(location.parent, cell).size):
@@ -89,6 +95,8 @@ def _find(folder: Location, text: str) -> ImageFile:
         entry = location.status()
     except (FileNotFoundError, NotADirectoryError):
         return ImageFile(path, 0, _MISSING, holder="")
+    except UnicodeEncodeError:
+        return ImageFile(path, 0, "this locale cannot spell its name; set LC_ALL=C.UTF-8", holder="")
     except OSError as error:
         return ImageFile(path, 0, error.strerror or _MISSING, holder="")
     if entry.is_folder:
