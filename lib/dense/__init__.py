@@ -1,0 +1,1 @@
+"""Small dense nets on tables, in NumPy alone."""
