@@ -13,6 +13,7 @@ COMMANDS = {
     "pack": "Turn raw data into a data set of shuffled shards.",
     "screen": "Drop blank, dark and blurred images, and find duplicates.",
     "train": "Train a net, or resume a run.",
+    "pdcnn": "Pack, screen, prune and train, as the published parallel CNN does.",
     "evaluate": "Score a model on labelled data.",
     "predict": "Write a model's prediction for every input.",
     "convolve": "Write a layer's feature maps, or embeddings, for every input.",

@@ -14,6 +14,7 @@ from howdah.lib.training.options import TrainOptions
 
 if TYPE_CHECKING:
     from howdah.drivers.dry_run import DryRun
+    from howdah.drivers.train import Trained
 
 
 @click.command("train")
@@ -41,6 +42,10 @@ def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -
         needs = train(data, run, dry_run=True, **options)
         return show(needs, as_json, _describe(needs))
     trained = train(data, run, **options)
+    return show(trained, as_json, describe_model(trained))
+
+
+def describe_model(trained: "Trained") -> str:
     score = (
         "There were no held-out images to score it on."
         if trained.accuracy is None
@@ -49,7 +54,7 @@ def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -
     left, whole = trained.forward_flops, trained.unpruned_forward_flops
     if left and whole and left < whole:
         score += f" Pruning removed {1 - left / whole:.1%} of its FLOPs."
-    return show(trained, as_json, f"Trained {trained.model} on {trained.records:,} images. {score}")
+    return f"Trained {trained.model} on {trained.records:,} images. {score}"
 
 
 def _describe(needs: "DryRun") -> str:

@@ -25,6 +25,7 @@ from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.rounds.lease import Lease, leased
 from howdah.lib.rounds.options import RoundOptions
 from howdah.lib.rounds.run import Run
+from howdah.lib.screening.options import ScreenOptions
 from howdah.lib.storage import Location, Place
 from howdah.lib.training.options import TrainOptions
 from howdah.lib.training.plan import Plan
@@ -59,16 +60,26 @@ def train(data: Place, run: Place, *, dry_run: bool = False, **options: Any) -> 
     With `dry_run`, only say what the run would take.
     """
     started = time.monotonic()
+    setup, rounds = parse_training(data, run, options)
+    return estimate_training(setup, rounds) if dry_run else complete_training(setup, rounds, started)
+
+
+def parse_training(
+    data: Place, run: Place, options: dict[str, Any], screening: ScreenOptions | None = None
+) -> tuple[TrainingSetup, RoundOptions]:
     source, folder = Location.parse(data), Run(Location.parse(run))
     training, images = TrainOptions.take_from(options), ImageOptions.take_from(options)
     rounds, execution = RoundOptions.take_from(options), Execution.take_from(options)
     pruning = PruneOptions.take_from(options)
     refuse_unknown(options)
     execution = resolve_runner(execution, source, folder.folder)
-    setup = TrainingSetup(source, folder, training, pruning, images, execution)
+    setup = TrainingSetup(source, folder, training, pruning, images, execution, screening)
     setup.check()
-    if dry_run:
-        return estimate_training(setup, rounds)
+    return setup, rounds
+
+
+def complete_training(setup: TrainingSetup, rounds: RoundOptions, started: float) -> Trained:
+    folder, execution = setup.run, setup.execution
     with _holding(folder) as lease:
         if folder.result.exists():
             setup.identify_source()
@@ -78,7 +89,7 @@ def train(data: Place, run: Place, *, dry_run: bool = False, **options: Any) -> 
             if not folder.model.exists():
                 TrainingStages(folder, dataset, plan, execution, rounds, lease).make_model()
             folder.result.write_json(_measure(folder, dataset, plan, execution))
-        stored = folder.result.read_json() | _forward_flops(folder, training.net)
+        stored = folder.result.read_json() | _forward_flops(folder, setup.training.net)
         result = Trained(str(folder.model), **stored, seconds=time.monotonic() - started)
     for drop in result.dropped:
         log.warning(

@@ -15,6 +15,7 @@ from howdah.lib.images.sources import source_fingerprint
 from howdah.lib.options import flag_name
 from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.rounds.run import Run
+from howdah.lib.screening.options import ScreenOptions
 from howdah.lib.storage import Location
 from howdah.lib.training.memory import task_memory_mb
 from howdah.lib.training.options import TrainOptions
@@ -34,6 +35,11 @@ class TrainingSetup:
     pruning: PruneOptions
     images: ImageOptions
     execution: Execution
+    screening: ScreenOptions | None = None  # for `pdcnn`, whose data is screened into the run
+
+    @property
+    def command(self) -> str:
+        return "pdcnn" if self.screening else "train"
 
     def check(self) -> None:
         """Refuse what is wrong before anything is written."""
@@ -62,7 +68,8 @@ class TrainingSetup:
 
     def settle(self, scratch: Location) -> tuple[Dataset, Plan]:
         identity, stored = self.identify_source(), self._stored_settings()
-        dataset = Dataset.open(self.source) if is_dataset(self.source) else self._pack(scratch)
+        is_ready = is_dataset(self.source) and not self.screening
+        dataset = Dataset.open(self.source) if is_ready else self._pack(scratch)
         self._require_known(dataset.digest)
         plan = Plan(**stored["plan"]) if stored else self.new_plan(dataset)
         if not stored:
@@ -80,7 +87,8 @@ class TrainingSetup:
             for each in (self._asked(), asdict(plan))
         )
         origin = {"source": str(self.source), "source_digest": identity, "data_digest": dataset.digest}
-        self.run.begin({**origin, "asked": asked, "plan": planned}, version)
+        command = {"command": self.command} if version > 1 else {}
+        self.run.begin({**command, **origin, "asked": asked, "plan": planned}, version)
 
     def _require_known(self, digest: str) -> None:
         stored = self._stored_settings()
@@ -93,11 +101,17 @@ class TrainingSetup:
     def _asked(self) -> dict[str, Any]:
         widths = {"workers": self.execution.workers, "threads": self.execution.threads}
         options = asdict(self.training) | asdict(self.pruning) | asdict(self.images)
+        options |= asdict(self.screening) if self.screening else {}
         return options | widths | {"seed": self.execution.seed or 0}
 
     def _stored_settings(self) -> dict[str, Any] | None:
         stored = self.run.settings()
         if stored:
+            if (command := stored.get("command", "train")) != self.command:
+                raise HowdahError(
+                    f"The run {self.run.folder} was begun by `howdah {command}`: "
+                    "repeat that command to resume it, or name a new folder."
+                )
             before, plan, now = stored["asked"], stored["plan"], self._asked()
             # Naming the value that a default came to is no change.
             same = [name for name in now if name in plan and now[name] == plan[name]]
@@ -116,7 +130,12 @@ class TrainingSetup:
         if self.run.data.exists():
             return Dataset.open(self.run.data)
         draft = scratch / self.run.data.name
-        pack(self.source, draft, self.images, self.execution, home=self.run.data)
+        if self.screening:
+            from howdah.drivers.screen import screen_into  # plain training does without its imports
+
+            screen_into(self.source, draft, self.screening, self.images, self.execution, self.run.data)
+        else:
+            pack(self.source, draft, self.images, self.execution, home=self.run.data)
         return Dataset.open(draft)
 
     def new_plan(self, dataset: Dataset) -> Plan:
