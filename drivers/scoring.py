@@ -22,7 +22,8 @@ from howdah.jobs.scoring import ScoringJob
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.nets.architecture import Architecture
-from howdah.lib.nets.model import MODEL_FILE, Model, find_model
+from howdah.lib.nets.model import Model
+from howdah.lib.nets.model_file import MODEL_FILE, find_model
 from howdah.lib.nets.soundness import working_values
 from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log

@@ -12,7 +12,8 @@ from support.models import small_model
 from howdah.lib.errors import DamagedFileError, HowdahError
 from howdah.lib.images.scaling import standardise
 from howdah.lib.nets.catalogue import NETS, build_architecture
-from howdah.lib.nets.model import MODEL_FILE, Model
+from howdah.lib.nets.model import Model
+from howdah.lib.nets.model_file import MODEL_FILE
 from howdah.lib.nets.soundness import check_architecture
 from howdah.lib.storage import Location
 
