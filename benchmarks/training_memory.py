@@ -15,7 +15,7 @@ from measuring import measure
 
 from howdah.lib.datasets.manifest import Dataset, Shard
 from howdah.lib.storage import Location
-from howdah.lib.training.batches import CACHED_SHARDS
+from howdah.lib.training.dealing import CACHED_SHARDS
 
 WORKERS, BATCH, STEPS = 32, 32, 4
 

@@ -6,7 +6,7 @@ from howdah.lib.datasets.splitting import SHARD_BYTES
 from howdah.lib.nets.architecture import Architecture
 from howdah.lib.nets.weights import Layout
 from howdah.lib.rounds.spill import WORKERS_IN_MEMORY
-from howdah.lib.training.batches import CACHED_SHARDS
+from howdah.lib.training.dealing import CACHED_SHARDS
 from howdah.lib.training.plan import Plan
 
 LIBRARIES_MB = 800

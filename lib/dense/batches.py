@@ -1,0 +1,42 @@
+"""A table's mini-batches, dealt as images are, and read through a cache of a few shards."""
+
+from collections.abc import Iterator
+from functools import lru_cache, partial
+
+import numpy as np
+
+from howdah.lib.arrays import Floats
+from howdah.lib.tables.dataset import TableDataset, load_rows
+from howdah.lib.training.dealing import CACHED_SHARDS, Dealing
+
+GATHERED_VALUES = 1 << 17  # for several steps at once, since one step takes less time than finding its rows
+
+
+class TableBatches:
+    """Inputs (batch, width) and targets (batch,), as a function of (seed, worker, step)."""
+
+    def __init__(self, dataset: TableDataset, seed: int, workers: int, batch: int) -> None:
+        self._shards = dataset.splits["train"]
+        self._dealing = Dealing([shard.rows for shard in self._shards], seed, workers, batch)
+        self._steps_at_once = max(GATHERED_VALUES // (batch * dataset.preparation.width), 1)
+        self._load = lru_cache(CACHED_SHARDS)(partial(load_rows, dataset))
+        self._row_order = lru_cache(CACHED_SHARDS)(self._dealing.row_order)
+
+    def get(self, worker: int, step: int) -> tuple[Floats, Floats]:
+        return self._gather(worker, range(step, step + 1))
+
+    def each(self, worker: int, steps: range) -> Iterator[tuple[Floats, Floats]]:
+        """What `get` gives for each of `steps`, but faster."""
+        for start in range(0, len(steps), self._steps_at_once):
+            some = steps[start : start + self._steps_at_once]
+            inputs, targets = self._gather(worker, some)
+            shape = len(some), self._dealing.batch
+            yield from zip(inputs.reshape(*shape, -1), targets.reshape(shape), strict=True)
+
+    def _gather(self, worker: int, steps: range) -> tuple[Floats, Floats]:
+        inputs, targets = [], []
+        for epoch, index, span in self._dealing.spans(worker, steps):
+            (all_inputs, all_targets), rows = self._load(self._shards[index]), self._row_order(epoch, index)
+            inputs.append(all_inputs.take(rows[span], axis=0))
+            targets.append(all_targets[rows[span]])
+        return np.concatenate(inputs), np.concatenate(targets)
