@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 Pairs = list[tuple[Any, Any]]
 
 DEFAULT_TASKS_ON_A_SPARK_CLUSTER = 4
+# Work of fewer seconds than this, on one core, gains nothing from the runner's tasks.
+SECONDS_WORTH_SHARING = {"local": 1.0, "hadoop": 15.0}
 
 
 @dataclass(frozen=True)
@@ -91,14 +93,28 @@ class Submission:
 def resolve_runner(execution: Execution, *locations: Location) -> Execution:
     """Fill in the runner, and refuse one that cannot reach `locations`."""
     local = [location for location in locations if location.is_local]
-    runner = execution.runner or ("local" if len(local) == len(locations) else "hadoop")
-    execution = replace(execution, runner=runner)
+    execution = replace(execution, runner=execution.runner or _usual_runner(locations))
     if local and not runs_on_this_machine(execution):
         raise HowdahError(
             f"Tasks on the cluster cannot reach {local[0]}, which is on this machine; "
             "use a path on HDFS, or run here with -r local."
         )
     return execution
+
+
+def runner_for_work(execution: Execution, seconds: float, *locations: Location) -> Execution:
+    """Like `resolve_runner`, but unless one was named, a small job runs in the driver's process.
+
+    `seconds` is a rough estimate of the whole work on one core, made from sizes and never from a clock.
+    """
+    usual = _usual_runner(locations)
+    if execution.runner is None and seconds < SECONDS_WORTH_SHARING[usual]:
+        return replace(execution, runner="inline")
+    return resolve_runner(execution, *locations)
+
+
+def _usual_runner(locations: Sequence[Location]) -> str:
+    return "local" if all(location.is_local for location in locations) else "hadoop"
 
 
 def cores_for_tasks(execution: Execution) -> int | None:

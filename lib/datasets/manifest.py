@@ -1,7 +1,9 @@
 """A packed data set: a folder of Parquet shards, and the manifest that describes them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from howdah.lib.errors import DamagedFileError, HowdahError
 from howdah.lib.images.preparation import ImagePreparation
@@ -13,6 +15,7 @@ SKIPPED_FILE = "skipped.jsonl"
 UNSCREENED_FOLDER = "unscreened"
 VERSION = 2  # only a set that records a screening needs more than 1
 SPLITS = ("train", "validation", "test")
+_KINDS = {"images": "images", "table": "a table's rows"}
 
 
 class Shard(NamedTuple):
@@ -21,7 +24,11 @@ class Shard(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Manifest:
+    """What data sets of every kind share."""
+
+    KIND: ClassVar[str]
+
     location: Location
     kind: str
     classes: tuple[str, ...]
@@ -29,6 +36,52 @@ class Dataset:
     class_counts: dict[str, tuple[int, ...]]  # by split, in the order of `classes`
     skipped: int
     digest: str
+
+    def rows(self, split: str) -> int:
+        return sum(shard.rows for shard in self.splits.get(split, ()))
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        if not is_dataset(location):
+            raise HowdahError(f"{location} is not a packed data set; make one with `howdah pack`.")
+        with _reading(location) as manifest:
+            if manifest["kind"] != cls.KIND:
+                raise HowdahError(
+                    f"{location} holds {_KINDS[manifest['kind']]}; give a data set of {_KINDS[cls.KIND]}."
+                )
+            splits = manifest["splits"].items()
+            return cls(
+                location=location,
+                kind=cls.KIND,
+                classes=tuple(manifest["classes"]),
+                splits={name: tuple(Shard(**each) for each in split["shards"]) for name, split in splits},
+                class_counts={name: tuple(split["class_counts"]) for name, split in splits},
+                skipped=manifest["skipped"],
+                digest=manifest["digest"],
+                **cls._own_fields(manifest),
+            )
+
+    def write_manifest(self) -> None:
+        splits = {
+            name: {"shards": [shard._asdict() for shard in shards], "class_counts": self.class_counts[name]}
+            for name, shards in self.splits.items()
+        }
+        manifest = {"version": 1, "kind": self.kind, "digest": self.digest, "skipped": self.skipped}
+        manifest |= {"classes": self.classes, **self._own_json(), "splits": splits}
+        (self.location / MANIFEST_FILE).write_json(manifest)
+
+    @classmethod
+    def _own_fields(cls, manifest: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _own_json(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Dataset(Manifest):
+    KIND = "images"
+
     preparation: ImagePreparation
     encoding: str  # "raw" pixels or "compressed" files
     mean: tuple[float, ...]  # by channel, from 0 to 255, over the training split
@@ -40,56 +93,50 @@ class Dataset:
         """The plain set of whole images behind this one, which is what a model is scored on."""
         return Dataset.open(self.location / UNSCREENED_FOLDER) if self.screening else self
 
-    def rows(self, split: str) -> int:
-        return sum(shard.rows for shard in self.splits.get(split, ()))
-
     @classmethod
-    def open(cls, location: Location) -> Self:
-        if not is_dataset(location):
-            raise HowdahError(f"{location} is not a packed data set; make one with `howdah pack`.")
-        try:
-            return cls._from_json(location, (location / MANIFEST_FILE).read_json())
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise DamagedFileError(f"{location / MANIFEST_FILE} is damaged; pack the data again.") from error
-
-    @classmethod
-    def _from_json(cls, location: Location, manifest: dict[str, Any]) -> Self:
-        if manifest["version"] > VERSION or manifest["kind"] != "images":
-            raise HowdahError(f"{location} was packed by a newer howdah; upgrade howdah to read it.")
-        splits, images = manifest["splits"], manifest["images"]
-        return cls(
-            location=location,
-            kind=manifest["kind"],
-            classes=tuple(manifest["classes"]),
-            splits={name: tuple(Shard(**each) for each in split["shards"]) for name, split in splits.items()},
-            class_counts={name: tuple(split["class_counts"]) for name, split in splits.items()},
-            skipped=manifest["skipped"],
-            digest=manifest["digest"],
-            preparation=ImagePreparation.from_json(images["preparation"]),
-            encoding=images["encoding"],
-            mean=tuple(images["mean"]),
-            deviation=tuple(images["deviation"]),
-            screening=Screening(**manifest["screening"]) if manifest["version"] > 1 else None,
-        )
-
-    def write_manifest(self) -> None:
-        splits = {
-            name: {"shards": [shard._asdict() for shard in shards], "class_counts": self.class_counts[name]}
-            for name, shards in self.splits.items()
+    def _own_fields(cls, manifest: dict[str, Any]) -> dict[str, Any]:
+        images = manifest["images"]
+        return {
+            "preparation": ImagePreparation.from_json(images["preparation"]),
+            "encoding": images["encoding"],
+            "mean": tuple(images["mean"]),
+            "deviation": tuple(images["deviation"]),
+            "screening": Screening(**manifest["screening"]) if manifest["version"] > 1 else None,
         }
+
+    def _own_json(self) -> dict[str, Any]:
         images = {
             "preparation": self.preparation.to_json(),
             "encoding": self.encoding,
             "mean": self.mean,
             "deviation": self.deviation,
         }
-        version = VERSION if self.screening else 1
-        manifest = {"version": version, "kind": self.kind, "digest": self.digest, "skipped": self.skipped}
-        manifest |= {"classes": self.classes, "images": images, "splits": splits}
-        if self.screening:
-            manifest["screening"] = self.screening.to_json()
-        (self.location / MANIFEST_FILE).write_json(manifest)
+        screened = {"version": VERSION, "screening": self.screening.to_json()} if self.screening else {}
+        return {"images": images, **screened}
 
 
 def is_dataset(location: Location) -> bool:
     return (location / MANIFEST_FILE).exists()
+
+
+def dataset_kind(location: Location) -> str | None:
+    """Either "images" or "table". None for anything but a packed data set."""
+    if not is_dataset(location):
+        return None
+    with _reading(location) as manifest:
+        return manifest["kind"]
+
+
+def shard_name(split: str, number: int) -> str:
+    return f"{split}/part-{number:05d}.parquet"
+
+
+@contextmanager
+def _reading(location: Location) -> Iterator[dict[str, Any]]:
+    try:
+        manifest = (location / MANIFEST_FILE).read_json()
+        if manifest["version"] > VERSION or manifest["kind"] not in _KINDS:
+            raise HowdahError(f"{location} was packed by a newer howdah; upgrade howdah to read it.")
+        yield manifest
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DamagedFileError(f"{location / MANIFEST_FILE} is damaged; pack the data again.") from error

@@ -1,6 +1,6 @@
 """Shards of images, as Parquet files with the columns path, label, class_name and image."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from howdah.lib.datasets.manifest import UNSCREENED_FOLDER, Dataset, Shard
-from howdah.lib.errors import DamagedFileError, HowdahError
+from howdah.lib.datasets.row_groups import row_groups
+from howdah.lib.errors import HowdahError
 from howdah.lib.images.decoding import Pixels, load_image
 from howdah.lib.images.preparation import ImagePreparation
 
@@ -73,7 +74,7 @@ def load_shard(dataset: Dataset, shard: Shard) -> ImageShard:
     labels = np.empty(shard.rows, np.int64)
     paths: list[str] = []
     nbytes = 0
-    for group in _row_groups(dataset, shard, ["path", "label", "image"]):
+    for group in row_groups(dataset, shard, ["path", "label", "image"]):
         rows, cells = slice(len(paths), len(paths) + len(group)), group["image"].to_pylist()
         images[rows] = np.frombuffer(b"".join(cells), np.uint8).reshape(images[rows].shape) if raw else cells
         labels[rows] = group["label"].to_pylist()
@@ -84,20 +85,4 @@ def load_shard(dataset: Dataset, shard: Shard) -> ImageShard:
 
 def load_names(dataset: Dataset, shard: Shard) -> pa.Table:
     """The columns path and class_name, without reading the images."""
-    return pa.concat_tables(_row_groups(dataset, shard, ["path", "class_name"]))
-
-
-def _row_groups(dataset: Dataset, shard: Shard, columns: list[str]) -> Iterator[pa.Table]:
-    location = dataset.location / shard.name
-    damaged = DamagedFileError(f"{location} is missing or damaged; pack the data again.")
-    try:
-        with location.open() as file:
-            parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
-            if parquet.metadata.num_rows != shard.rows:
-                raise damaged
-            for number in range(parquet.num_row_groups):
-                yield parquet.read_row_group(number, columns, use_threads=False)
-    except PermissionError:
-        raise
-    except (pa.ArrowInvalid, OSError) as error:  # Arrow reports a failed checksum as an OSError
-        raise damaged from error
+    return pa.concat_tables(row_groups(dataset, shard, ["path", "class_name"]))

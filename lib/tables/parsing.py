@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from howdah.lib.tables.arrow import from_numpy, strings, to_numpy
 from howdah.lib.tables.dialect import TOTALS, Dialect
 from howdah.lib.tables.syntax import HIVE, PADDING, Syntax, decoded
 
@@ -44,7 +45,7 @@ class BlockParser:
             for row in np.flatnonzero(rows & ~unwanted):
                 on_misfit([column[row].as_py() for column in columns], cause)
             unwanted |= rows
-        return batch.take(_integers(np.flatnonzero(~unwanted))) if unwanted.any() else batch
+        return batch.take(from_numpy(np.flatnonzero(~unwanted))) if unwanted.any() else batch
 
     def _misfits(self, columns: list[pa.Array], batch: pa.RecordBatch) -> list[tuple[str, np.ndarray]]:
         misfits = []
@@ -54,7 +55,7 @@ class BlockParser:
         if len(self.dialect.header) > 1 and not all(name.isdigit() for name in self.dialect.header):
             misfits.append(("repeats the header", _rows_equal(batch.columns, self.dialect.header)))
         if not self.dialect.totals_are_data:
-            misfits.append(("is a row of totals", _mask(pc.is_in(batch.column(0), _strings(TOTALS)))))
+            misfits.append(("is a row of totals", to_numpy(pc.is_in(batch.column(0), strings(TOTALS)))))
         return misfits
 
     def _columns(self, text: bytes, on_misfit: OnMisfit) -> list[pa.Array]:
@@ -77,7 +78,7 @@ class BlockParser:
             count = len(table)
             order = np.insert(np.arange(count), places, np.arange(count, count + len(mended)))
             table = pa.concat_tables([table, self._read(("\n" + "".join(mended)).encode(), [])])
-            table = table.take(_integers(order))
+            table = table.take(from_numpy(order))
         return [
             column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
         ]
@@ -109,20 +110,5 @@ def _rows_equal(columns: Sequence[pa.Array], cells: Iterable[str]) -> np.ndarray
     for column, cell in zip(columns, cells, strict=False):
         if not equal.any():
             break
-        equal &= _mask(pc.equal(column, _strings([cell])[0]))
+        equal &= to_numpy(pc.equal(column, strings([cell])[0]))
     return equal
-
-
-# `pa.array`, `pa.scalar` and `to_numpy` import pandas where it is installed, which is slow. These do not.
-def _mask(truths: pa.Array) -> np.ndarray:
-    return np.from_dlpack(truths.cast(pa.uint8())).view(bool)
-
-
-def _strings(cells: Sequence[str]) -> pa.Array:
-    encoded = [cell.encode() for cell in cells]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
-
-
-def _integers(indices: np.ndarray) -> pa.Array:
-    return pa.Array.from_buffers(pa.int64(), len(indices), [None, pa.py_buffer(indices)])

@@ -1,0 +1,125 @@
+"""How one column is read, and how it becomes inputs."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from howdah.lib.tables import cells as text
+from howdah.lib.tables.arrow import floats, from_numpy, strings, to_numpy
+from howdah.lib.tables.numbers import plain_numbers, read_numbers
+from howdah.lib.tables.times import DAY, read_times, stored_times
+
+NUMBER, TIME, TRUTH, CATEGORY = KINDS = "number", "time", "truth", "category"
+# What settles 1.234 and 01/02/2024, in the order in which the readers give them.
+NOTATIONS = {NUMBER: ("point", "comma"), TIME: ("day-first", "month-first")}
+READERS = {NUMBER: read_numbers, TIME: read_times}
+CYCLES = {"day": DAY, "week": 7 * DAY, "year": 365.2425 * DAY}
+FURTHEST = 50.0  # deviations from the mean, at which an input is clipped
+
+
+class Reading(NamedTuple):
+    """How cells become values."""
+
+    kind: str
+    notation: str | None = None
+    missing: tuple[str, ...] = text.MISSING  # as labels
+
+    def values(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Finite float64 or NaN; and which cells are NaN without being spelt as missing."""
+        values = self._quickly(cells)
+        unreadable = np.zeros(len(cells), bool)
+        if len(rest := np.flatnonzero(~np.isfinite(values))):
+            found = text.distinct(cells.take(from_numpy(rest)))
+            read = self._slowly(found.texts)
+            if len(odd := np.flatnonzero(~np.isfinite(read))):
+                is_odd = np.zeros(len(read), bool)
+                is_odd[odd] = ~self.is_missing(found.texts.take(from_numpy(odd)))
+                read[odd], unreadable[rest] = np.nan, is_odd[found.places]
+            values[rest] = read[found.places]
+        if self.kind == NUMBER and self.missing != text.MISSING:
+            values[np.isin(values, self._slowly(strings(self.missing)))] = np.nan
+        return values, unreadable
+
+    def is_missing(self, texts: pa.Array) -> np.ndarray:
+        spellings = self.missing if self.kind == CATEGORY else (*self.missing, *text.NOTHING)
+        return text.is_among(text.labels(texts), spellings)
+
+    def places(self, cells: pa.Array, known: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's place among the labels `known`, or -1; and which cells are missing."""
+        found = text.distinct(cells)
+        labels = text.labels(found.texts)
+        return text.places_in(labels, known)[found.places], text.is_among(labels, self.missing)[found.places]
+
+    def _quickly(self, cells: pa.Array) -> np.ndarray:
+        if self.kind == TIME and pa.types.is_temporal(cells.type):
+            return stored_times(cells)
+        if self.kind == NUMBER and not text.is_text(cells):
+            return stored_numbers(cells)
+        if self.kind == NUMBER and self.notation == "point":
+            return plain_numbers(cells)
+        return np.full(len(cells), np.nan)
+
+    def _slowly(self, texts: pa.Array) -> np.ndarray:
+        if self.kind == TRUTH:
+            return text.read_truths(texts)
+        usual, other = READERS[self.kind](texts)[:: 1 if self.notation == NOTATIONS[self.kind][0] else -1]
+        # 7,5 among decimal points can mean one thing only. A date the other way round casts doubt on all.
+        return np.where(np.isnan(usual), other, usual) if self.kind == NUMBER else usual.copy()
+
+
+def stored_numbers(cells: pa.Array) -> np.ndarray:
+    if pa.types.is_duration(cells.type):
+        return stored_times(cells)
+    if pa.types.is_temporal(cells.type):
+        return np.full(len(cells), np.nan)
+    # Through text, a 32-bit or decimal 7.4 is the 7.4 that a CSV would hold.
+    is_inexact = cells.type == pa.float32() or pa.types.is_decimal(cells.type)
+    return floats(cells.cast(pa.string()) if is_inexact else cells)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A category is one input for each of `categories`, and a last for the rare and the unseen.
+
+    Any other kind is its scaled value, with the mean for a gap; a sine and a cosine for each of `cycles`;
+    and, if `marks_gaps`, an input that is 1 for a gap.
+    """
+
+    name: str
+    reading: Reading
+    mean: float = 0.0
+    deviation: float = 1.0
+    cycles: tuple[str, ...] = ()
+    marks_gaps: bool = False
+    categories: tuple[str, ...] = ()  # as labels; "" stands for every missing cell
+
+    @property
+    def width(self) -> int:
+        if self.reading.kind == CATEGORY:
+            return len(self.categories) + 1
+        return 1 + 2 * len(self.cycles) + self.marks_gaps
+
+    def encode(self, cells: pa.Array, inputs: np.ndarray) -> np.ndarray:
+        """Fill the zeros `inputs` (rows, width). Returns which cells were unreadable, or in no category."""
+        if not text.is_plain(cells.type):
+            return to_numpy(cells.is_valid())
+        if self.reading.kind == CATEGORY:
+            places, missing = self.reading.places(cells, self.categories)
+            places[missing] = self.categories.index("") if "" in self.categories else -1
+            inputs[np.arange(len(places)), places] = 1
+            return (places < 0) & ~missing
+        values, unreadable = self.reading.values(cells)
+        gaps = np.isnan(values)
+        inputs[:, 0] = np.where(gaps, 0, self.scaled(values).clip(-FURTHEST, FURTHEST))
+        for number, cycle in enumerate(self.cycles):
+            angle = values % CYCLES[cycle] * (2 * np.pi / CYCLES[cycle])
+            inputs[:, 1 + 2 * number : 3 + 2 * number] = np.nan_to_num([np.sin(angle), np.cos(angle)]).T
+        if self.marks_gaps:
+            inputs[:, -1] = gaps
+        return unreadable
+
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return (values - self.mean) / self.deviation
