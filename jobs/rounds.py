@@ -8,7 +8,7 @@ from typing import Any
 from mrjob.step import MRStep
 
 from howdah.jobs.base import HowdahJob
-from howdah.lib.rounds.algorithm import Algorithm
+from howdah.lib.rounds.algorithm import Method
 from howdah.lib.rounds.checkpoints import Checkpoint, round_record
 from howdah.lib.rounds.resident import serve
 from howdah.lib.rounds.shifts import Patience
@@ -24,7 +24,7 @@ class RoundsJob(HowdahJob):
     each slice's verdict out. Resident: one line of any value for each task in; nothing out.
     """
 
-    def algorithm(self) -> Algorithm:
+    def algorithm(self) -> Method:
         raise NotImplementedError
 
     def steps(self) -> list[MRStep]:

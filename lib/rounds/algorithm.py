@@ -50,6 +50,23 @@ class Algorithm:
     update: Callable[[Floats, Floats, range], Floats]
 
 
+@dataclass(frozen=True)
+class Merging:
+    """A method whose reduction is no sum: all workers go to one key. Both functions are pure.
+
+    A summary is the worker's whole message, of any length, and its update is empty. Every resident task
+    reads every message, so they should be small.
+    """
+
+    workers: int
+    map: Callable[[Assignment], Contribution]
+    # (shared, the summaries in worker order) -> the verdict, whose weights are unused, and the new shared
+    merge: Callable[[Floats, list[Floats]], tuple[Verdict, Floats]]
+
+
+Method = Algorithm | Merging
+
+
 def weighted_sum(terms: Iterable[tuple[np.float32, Floats]], width: int) -> Floats:
     """Add in the order given. Columns are independent, so how they are sliced does not matter."""
     total = np.zeros(width, np.float32)

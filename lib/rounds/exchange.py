@@ -70,6 +70,14 @@ class Exchange:
         table = self._join(pieces).reshape(-1, size + 1)
         return table[:, :size], table[:, size]
 
+    def messages(self) -> tuple[list[Floats], Floats]:
+        """Every worker's summary, of any length, and every worker's `extra`. There must be no updates."""
+        self._finish_writes()
+        names = [f"worker-{worker}" for worker in range(len(self._owners))]
+        reads = {name: self._pool.submit(self._read, name) for name in names if name not in self._own}
+        files = [reads[name].result() if name in reads else self._own[name][:] for name in names]
+        return [values[:-1] for values in files], np.array([values[-1] for values in files])
+
     def total(self, weights: Floats, summary_size: int, width: int) -> Floats:
         """The weighted sum of all updates."""
         terms = [
@@ -133,7 +141,10 @@ class Exchange:
         return self._own[piece.name][piece.offset : piece.offset + len(piece.columns)]
 
     def _await(self, piece: Piece) -> Floats:
-        file, span = self._file(piece.name), range(piece.offset, piece.offset + len(piece.columns))
+        return self._read(piece.name, range(piece.offset, piece.offset + len(piece.columns)))
+
+    def _read(self, name: str, span: range | None = None) -> Floats:
+        file = self._file(name)
         try:
             return read_vector(file, span)
         except FileNotFoundError:

@@ -9,7 +9,7 @@ from typing import Any
 
 from howdah.lib.arrays import Floats
 from howdah.lib.errors import HowdahError, StoreUnavailableError
-from howdah.lib.rounds.algorithm import Algorithm, Assignment
+from howdah.lib.rounds.algorithm import Assignment, Merging, Method, Verdict
 from howdah.lib.rounds.checkpoints import NOTHING, Checkpoint, Position, round_record
 from howdah.lib.rounds.exchange import Exchange
 from howdah.lib.rounds.heartbeat import Heartbeat, beat_name
@@ -38,7 +38,7 @@ class ShiftOver(Exception):
     """The driver has moved on, or is gone."""
 
 
-def serve(algorithm: Algorithm, session: Location, checkpoints: Location, patience: Patience) -> None:
+def serve(algorithm: Method, session: Location, checkpoints: Location, patience: Patience) -> None:
     """Work shifts until the driver ends the session or falls silent."""
     name = f"task-{secrets.token_hex(4)}"
     try:
@@ -107,7 +107,7 @@ class ShiftWork:
     position: Position
     private: dict[int, Held]
 
-    def __init__(self, algorithm: Algorithm, shift: Shift, link: Link, owners: list[int], task: int) -> None:
+    def __init__(self, algorithm: Method, shift: Shift, link: Link, owners: list[int], task: int) -> None:
         self.algorithm, self.shift, self.link = algorithm, shift, link
         self.owners, self.task = owners, task
         self.workers = [worker for worker, owner in enumerate(owners) if owner == task]
@@ -131,19 +131,13 @@ class ShiftWork:
             self.pool.shutdown(wait=False, cancel_futures=True)
 
     def _run_round(self) -> None:
-        algorithm, round_, width = self.algorithm, self.position.round, self.shared.shape[1]
+        round_ = self.position.round
         exchange = Exchange(self.shift.folder, round_, self.owners, self.task, self.pool, self._check)
         started = time.monotonic()
         self._map(exchange)
         mapped = time.monotonic()
         self.link.report(state=WAITING)
-        summaries, requests = exchange.summaries(algorithm.summary_size)
-        # Everybody has written this round's file, so nobody still needs the last round's.
-        self.pool.submit(_delete_all, self.litter)
-        self.litter = exchange.written
-        verdict = algorithm.judge(round_, summaries)
-        total = exchange.total(verdict.weights, algorithm.summary_size, width)
-        self.shared = algorithm.update(self.shared, total, range(width))
+        verdict, self.shared, requests = self._reduce(exchange)
         seconds = {"map_seconds": mapped - started, "reduce_seconds": time.monotonic() - mapped}
         self.position = self.position.after(round_record(verdict) | seconds, verdict.last)
         self.link.report(round=self.position.round, loss=f"{verdict.loss:.4g}")
@@ -160,6 +154,24 @@ class ShiftWork:
             # Tasks hear the driver at different times, so they agree on a checkpoint through the round.
             orders = self.link.orders
             exchange.contribute(worker, contribution, orders.checkpoint * (orders.shift == self.shift.number))
+
+    def _reduce(self, exchange: Exchange) -> tuple[Verdict, Floats, Floats]:
+        """The verdict, the new shared state, and the checkpoint that each worker heard asked for."""
+        algorithm, width = self.algorithm, self.shared.shape[1]
+        if isinstance(algorithm, Merging):
+            messages, requests = exchange.messages()
+            self._clear_last_round(exchange)
+            return *algorithm.merge(self.shared, messages), requests
+        summaries, requests = exchange.summaries(algorithm.summary_size)
+        self._clear_last_round(exchange)
+        verdict = algorithm.judge(self.position.round, summaries)
+        total = exchange.total(verdict.weights, algorithm.summary_size, width)
+        return verdict, algorithm.update(self.shared, total, range(width)), requests
+
+    def _clear_last_round(self, exchange: Exchange) -> None:
+        """Everybody has written this round's file, so nobody still needs the last round's."""
+        self.pool.submit(_delete_all, self.litter)
+        self.litter = exchange.written
 
     def _save_if_asked(self, requested: int) -> None:
         if self.position.finished or requested > self.saved:

@@ -8,7 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from howdah.lib.arrays import Floats, equal_ranges
-from howdah.lib.rounds.algorithm import Algorithm, Assignment, Verdict, in_groups, weighted_sum
+from howdah.lib.rounds.algorithm import (
+    Algorithm,
+    Assignment,
+    Merging,
+    Method,
+    Verdict,
+    in_groups,
+    weighted_sum,
+)
 from howdah.lib.rounds.checkpoints import Checkpoint, Position
 from howdah.lib.rounds.vector_file import read_vector, write_vector
 from howdah.lib.storage import Location
@@ -20,7 +28,7 @@ def next_checkpoint(folder: Location) -> Checkpoint:
 
 @dataclass(frozen=True)
 class SingleRound:
-    algorithm: Algorithm
+    algorithm: Method
     start: Checkpoint
     folder: Location
     slices: int
@@ -47,9 +55,19 @@ class SingleRound:
 
     def reduce(self, index: int, names: Sequence[str]) -> Verdict:
         """Update one slice of the shared state. `names` are the workers' files, in worker order."""
-        size = self.algorithm.summary_size
+        if isinstance(self.algorithm, Merging):
+            messages = [read_vector(self.folder / name) for name in names]
+            verdict, shared = self.algorithm.merge(self._shared, messages)
+            updated = np.array_split(shared, self.slices, axis=1)[index]
+        else:
+            verdict, updated = self._add(self.algorithm, index, names)
+        next_checkpoint(self.folder).write_shared(index, updated)
+        return verdict
+
+    def _add(self, algorithm: Algorithm, index: int, names: Sequence[str]) -> tuple[Verdict, Floats]:
+        size = algorithm.summary_size
         summaries = np.stack([read_vector(self.folder / name, range(size)) for name in names])
-        verdict = self.algorithm.judge(self._position.round, summaries)
+        verdict = algorithm.judge(self._position.round, summaries)
         columns = equal_ranges(self._shared.shape[1], self.slices)[index]
         span = range(size + columns.start, size + columns.stop)
         totals = [
@@ -60,6 +78,4 @@ class SingleRound:
             totals = [
                 weighted_sum(((np.float32(1), t) for t in group), len(span)) for group in in_groups(totals)
             ]
-        updated = self.algorithm.update(self._shared[:, columns.start : columns.stop], totals[0], columns)
-        next_checkpoint(self.folder).write_shared(index, updated)
-        return verdict
+        return verdict, algorithm.update(self._shared[:, columns.start : columns.stop], totals[0], columns)
