@@ -7,7 +7,7 @@ Steps are timed here, in float32 as on a cluster. The exchange is modelled, by `
 
 import sys
 
-from howdah.drivers.dry_run import step_seconds
+from howdah.drivers.train_images import step_seconds
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.nets.weights import Layout
 from howdah.lib.rounds.cost import exchange_seconds

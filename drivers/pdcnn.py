@@ -4,8 +4,10 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from howdah.drivers.train import Trained, complete_training, parse_training
+from howdah.drivers.train import Trained, complete_training
+from howdah.drivers.train_images import ImageTraining
 from howdah.lib.datasets.manifest import is_dataset
+from howdah.lib.rounds.run import Run
 from howdah.lib.screening.options import ScreenOptions
 from howdah.lib.screening.sheet import SHEET_FILE
 from howdah.lib.screening.tally import DROPPED_FILE
@@ -30,8 +32,10 @@ def pdcnn(data: Place, run: Place, **options: Any) -> Chained:
     if options.get("alpha") is None:
         preset["prune"] = PRUNED_FRACTION
     options = preset | {name: value for name, value in options.items() if value is not None}
-    setup, rounds = parse_training(data, run, options, ScreenOptions.take_from(options))
-    trained = complete_training(setup, rounds, started)
+    screening = ScreenOptions.take_from(options)
+    setup = ImageTraining.parse(Location.parse(data), Run(Location.parse(run)), options, screening)
+    setup.check()
+    trained = complete_training(setup, started)
     dropped = setup.run.data / DROPPED_FILE
     return Chained(
         **asdict(trained),

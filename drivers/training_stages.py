@@ -3,13 +3,13 @@
 Each step leaves a file, and is skipped if that is there, so a run resumes wherever it was stopped.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from howdah.drivers.pruning import prune_model
-from howdah.drivers.rounds import RoundsDriver
-from howdah.drivers.submission import tasks_for
-from howdah.drivers.training_setup import training_request
+from howdah.drivers.submission import JobRequest, tasks_for
+from howdah.drivers.training_rounds import TrainingRounds
+from howdah.jobs.train import TrainJob
 from howdah.lib.arrays import Floats
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.execution import Execution
@@ -17,13 +17,12 @@ from howdah.lib.nets.model import Model
 from howdah.lib.nets.weights import Layout
 from howdah.lib.progress import log, report_progress
 from howdah.lib.pruning.options import PruneJobOptions
-from howdah.lib.rounds.checkpoints import Checkpoints
 from howdah.lib.rounds.lease import Lease
 from howdah.lib.rounds.options import RoundOptions
 from howdah.lib.rounds.run import Run
+from howdah.lib.training.memory import task_memory_mb
 from howdah.lib.training.plan import Plan, Stage
 from howdah.lib.training.radius import at_radius
-from howdah.reducers.train import initial_state
 
 
 @dataclass(frozen=True)
@@ -52,20 +51,9 @@ class TrainingStages:
         return self._train(run, plan.last_stage(start.architecture), start.weights, run.unpruned.metrics())
 
     def _train(self, home: Run, stage: Stage, weights: Floats, earlier: list[dict[str, Any]]) -> None:
-        plan = self.plan
-
-        def show(done: int, loss: str) -> None:
-            report_progress("Training", done, plan.rounds, "rounds", loss and f"loss {loss}")
-
-        request = training_request(self.dataset, plan, stage)
-        checkpoints = Checkpoints(home.checkpoints, plan.workers, initial_state(weights, plan.outer_momentum))
-        final = RoundsDriver(
-            request, self.execution, self.options, checkpoints, self.lease, show, stage.rounds.start
-        ).run()
-        position = final.position()
-        history = [record | {"round": len(earlier) + record["round"]} for record in position.history]
-        home.write_metrics(earlier + history)
-        Model.trained_on(self.dataset, stage.architecture, final.shared(position)[0]).save(home.model)
+        rounds = TrainingRounds(self.plan, self.execution, self.options, self.lease)
+        trained = rounds.run(home, training_request(self.dataset, self.plan, stage), weights, earlier)
+        Model.trained_on(self.dataset, stage.architecture, trained).save(home.model)
 
     def _prune(self, before: Stage) -> None:
         plan = self.plan
@@ -78,3 +66,13 @@ class TrainingStages:
         if plan.optimizer == "muon":
             model = replace(model, weights=at_radius(model.architecture, model.weights))
         model.save(self.run.cut_model)
+
+
+def training_request(dataset: Dataset, plan: Plan, stage: Stage) -> JobRequest:
+    return JobRequest(
+        TrainJob,
+        {"data": str(dataset.location), "plan": asdict(plan), "stage": stage.to_json()},
+        inputs=[],
+        threads=plan.threads,
+        memory_mb=task_memory_mb(stage.architecture, plan, len(dataset.splits["train"])),
+    )

@@ -1,15 +1,14 @@
 """Train a net: LAW-weighted local steps in the mapper, a robust update in the reducer."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 from howdah.jobs.rounds import RoundsJob
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.nets.weights import Layout
 from howdah.lib.rounds.algorithm import Algorithm, Assignment, Contribution
 from howdah.lib.training.plan import Plan, Stage
-from howdah.lib.training.summary import SUMMARY_SIZE
-from howdah.reducers.train import judge_workers, update_weights
+from howdah.reducers.train import robust_averaging
 
 
 class TrainJob(RoundsJob):
@@ -31,13 +30,8 @@ class TrainJob(RoundsJob):
 
             return Trainer(dataset, plan, stage)
 
-        return Algorithm(
-            workers=plan.workers,
-            summary_size=SUMMARY_SIZE,
-            map=lambda assignment: trainer()(assignment),
-            judge=partial(judge_workers, plan, stage.rounds),
-            update=partial(update_weights, plan.outer_momentum, Layout(stage.architecture).learnt),
-        )
+        learnt = Layout(stage.architecture).learnt
+        return robust_averaging(plan, stage.rounds, learnt, lambda assignment: trainer()(assignment))
 
 
 if __name__ == "__main__":

@@ -44,6 +44,10 @@ class Options:
             if value is not None and (expected := _unmet_rule(value, declared)):
                 raise HowdahError(f"{flag_name(declared.name)} must be {expected}, not {value!r}.")
 
+    def given(self) -> list[str]:
+        """The flags that are not at their defaults."""
+        return [flag_name(each.name) for each in fields(self) if getattr(self, each.name) != each.default]
+
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> Self:
         """Build from the keywords that name our fields, and remove those from `options`."""

@@ -11,9 +11,10 @@ from howdah.lib.nets.network import Network
 from howdah.lib.nets.weights import Layout
 from howdah.lib.rounds.algorithm import Assignment, Contribution
 from howdah.lib.training.batches import Batches
-from howdah.lib.training.law import loss_average_weights
-from howdah.lib.training.optimizers import OPTIMIZERS, rate_at
+from howdah.lib.training.law import kept_samples
+from howdah.lib.training.optimizers import OPTIMIZERS
 from howdah.lib.training.plan import Plan, Stage
+from howdah.lib.training.schedule import rate_at
 from howdah.lib.training.summary import summarise
 
 LABEL_SMOOTHING = 0.2
@@ -58,17 +59,11 @@ class Trainer:
         losses = cross_entropy(
             scores, torch.from_numpy(labels), reduction="none", label_smoothing=LABEL_SMOOTHING
         )
-        kept = self._kept(losses.detach().numpy(), labels)
+        kept = kept_samples(self.plan, losses.detach().numpy(), labels)
         gradients = torch.autograd.grad(losses[torch.from_numpy(kept)].sum() / len(losses), self.learnt)
         rate = rate_at(step, self.plan.steps, self.plan.rate)
         self.optimizer.step(self.weights, [_as_laid_out(each) for each in gradients], self.state, rate)
         return losses.detach().numpy(), scores.detach().numpy().argmax(1) == labels, kept
-
-    def _kept(self, losses: Floats, labels: Integers) -> np.ndarray:
-        if self.plan.law == "off":
-            return np.isfinite(losses)
-        groups = labels if self.plan.law == "class" else np.zeros_like(labels)
-        return loss_average_weights(losses, groups, self.plan.tolerance)
 
 
 def _as_laid_out(gradient: Tensor) -> Tensor:

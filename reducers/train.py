@@ -1,13 +1,16 @@
 """Drop the sick workers, and update the weights from the rest."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
 from howdah.lib.arrays import Floats
 from howdah.lib.errors import HowdahError
-from howdah.lib.rounds.algorithm import Verdict
-from howdah.lib.training.plan import Plan
-from howdah.lib.training.summary import Summaries
+from howdah.lib.rounds.algorithm import Algorithm, Assignment, Contribution, Verdict
+from howdah.lib.training.schedule import Schedule
+from howdah.lib.training.summary import SUMMARY_SIZE, Summaries
 
 QUORUM = 3  # with fewer, there is no telling which one is odd
 LOSS_DEVIATIONS = 5
@@ -16,7 +19,23 @@ UPDATE_RATIO = 5
 MAD_TO_DEVIATION = 1.4826
 
 
-def judge_workers(plan: Plan, rounds: range, index: int, table: Floats) -> Verdict:
+def robust_averaging(
+    plan: Schedule,
+    rounds: range,
+    learnt: int,
+    train: Callable[[Assignment], Contribution],
+    classify: bool = True,
+) -> Algorithm:
+    return Algorithm(
+        workers=plan.workers,
+        summary_size=SUMMARY_SIZE,
+        map=train,
+        judge=partial(judge_workers, plan, rounds, classify=classify),
+        update=partial(update_weights, plan.outer_momentum, learnt),
+    )
+
+
+def judge_workers(plan: Schedule, rounds: range, index: int, table: Floats, classify: bool = True) -> Verdict:
     """A pure function of all the summaries, so that every slice drops the same workers."""
     round_ = rounds[index]
     finite = np.flatnonzero(np.isfinite(table).all(axis=1))
@@ -30,11 +49,12 @@ def judge_workers(plan: Plan, rounds: range, index: int, table: Floats) -> Verdi
         dropped |= reasons if 2 * len(reasons) <= len(finite) else {}
     healthy = np.array([worker not in dropped for worker in range(len(table))])
     kept = Summaries.unpack(table[healthy])
+    accuracy = {"accuracy": float(kept.accuracy.mean())} if classify else {}
     return Verdict(
         weights=(healthy / healthy.sum()).astype(np.float32),
         dropped=dict(sorted(dropped.items())),
         loss=float(kept.loss.mean()),
-        metrics={"accuracy": float(kept.accuracy.mean()), "rejected": float(kept.rejected.mean())},
+        metrics={**accuracy, "rejected": float(kept.rejected.mean())},
         last=round_ == rounds[-1],
     )
 

@@ -32,9 +32,15 @@ class NetOptions(Options):
             object.__setattr__(self, "hidden", _checked(given))
         super().__post_init__()
 
+    @property
+    def widths(self) -> tuple[int, ...] | None:
+        if self.hidden is None:
+            return None
+        return () if self.hidden == NO_LAYERS else tuple(map(int, self.hidden.split(",")))
+
 
 def choose_net(options: NetOptions, dataset: "TableDataset") -> DenseNet:
-    hidden = default_hidden(dataset.rows("train")) if options.hidden is None else _widths(options.hidden)
+    hidden = default_hidden(dataset.rows("train")) if options.widths is None else options.widths
     preparation = dataset.preparation
     net = DenseNet((preparation.width, *hidden, len(preparation.classes) or 1), options.activation)
     if net.size > MOST_WEIGHTS:
@@ -54,10 +60,6 @@ def default_hidden(rows: int) -> tuple[int, ...]:
 def spelt_widths(widths: Iterable[object]) -> str:
     """As `--hidden` takes them."""
     return ",".join(map(str, widths)) or NO_LAYERS
-
-
-def _widths(text: str) -> tuple[int, ...]:
-    return () if text == NO_LAYERS else tuple(map(int, text.split(",")))
 
 
 def _checked(given: object) -> str:

@@ -4,6 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from howdah.lib.arrays import Floats
+from howdah.lib.training.schedule import Schedule
+
+
+def kept_samples(plan: Schedule, losses: Floats, labels: NDArray[np.int64] | None) -> NDArray[np.bool_]:
+    """A regression has no `labels`. Its large errors are signal, so they go only with `--law batch`."""
+    groups = np.zeros(len(losses), np.int64) if plan.law == "batch" else labels
+    if plan.law == "off" or groups is None:
+        return np.isfinite(losses)
+    return loss_average_weights(losses, groups, plan.tolerance)
 
 
 def loss_average_weights(losses: Floats, groups: NDArray[np.int64], tolerance: float) -> NDArray[np.bool_]:

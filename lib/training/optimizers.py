@@ -10,13 +10,6 @@ from howdah.lib.nets.architecture import TensorSpec
 from howdah.lib.nets.weights import Layout
 from howdah.lib.training.radius import kernel_radius
 
-WARM_UP = 0.02  # of the steps
-
-
-def rate_at(step: int, steps: int, peak: float) -> float:
-    """A short warm-up, then a straight line to zero."""
-    return peak * min((step + 1) / (WARM_UP * steps + 1), 1 - step / steps)
-
 
 class Sgd:
     """As `torch.optim.SGD`. It is linear in the gradient, so the workers' mean step is the joined batch's."""

@@ -8,18 +8,16 @@ from howdah.lib.options import Options, option
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(Options):
-    net: str = option(
-        "fast", "The net. Default: fast, which suits itself to the image size.", choices=[*NETS]
-    )
+class StepOptions(Options):
+    """For every kind of data."""
+
     epochs: float | None = option(
         None,
-        "Passes over the training images. Default: 7, or more for a small set.",
+        "Passes over the training data. Default: chosen from its size; 7 for many images.",
         least=0.001,
         most=100_000,
     )
-    batch: int | None = option(None, "Images in one step of one worker.", least=2, most=65_536)
-    optimizer: str = option("muon", "Each worker's optimiser. Default: muon.", choices=("muon", "sgd"))
+    batch: int | None = option(None, "Images or rows in one step of one worker.", least=2, most=65_536)
     rate: float | None = option(None, "The peak learning rate.", least=0, most=100)
     steps_per_round: int | None = option(
         None, "Steps that each worker takes between updates. 1 is the published method.", least=1
@@ -36,6 +34,16 @@ class TrainOptions(Options):
     tolerance: float | None = option(
         None, "How far that is, as a loss. Default: ln(classes), at least 2.3.", least=0.01, most=1000
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(StepOptions):
+    """For images."""
+
+    net: str = option(
+        "fast", "The net. Default: fast, which suits itself to the image size.", choices=[*NETS]
+    )
+    optimizer: str = option("muon", "Each worker's optimiser. Default: muon.", choices=("muon", "sgd"))
     augment: str | None = option(
         None,
         "Shift images, or shift and mirror them. Default: mirror, unless a class faces one way.",

@@ -1,7 +1,7 @@
 """A plan is every setting that shapes the result, with the defaults filled in."""
 
 from dataclasses import asdict, dataclass, replace
-from math import ceil, log, prod, sqrt
+from math import ceil, prod, sqrt
 from typing import Any, NamedTuple, Self
 
 from howdah.lib.datasets.manifest import Dataset
@@ -14,6 +14,7 @@ from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.pruning.widths import choose_widths, narrowed
 from howdah.lib.training.augmentation import faces_one_way
 from howdah.lib.training.options import TrainOptions
+from howdah.lib.training.schedule import LEAST_ROUNDS, Schedule, default_outer_momentum, default_tolerance
 
 EPOCHS, MOST_EPOCHS = 7, 60
 LEAST_STEPS = 500  # a small set gets more epochs, to come near this many steps
@@ -21,8 +22,6 @@ JOINED_BATCH = 256
 LEAST_BATCH = 64  # below this, the optimiser's share of the time grows large
 MOST_BATCH_VALUES = 2_500_000  # pixels times channels: bounds memory for large images
 FLOPS_PER_WEIGHT = 270_000  # of a worker in a round: keeps the exchange to a small part of the time
-LEAST_ROUNDS = 40  # fewer cost accuracy
-MOST_OUTER_MOMENTUM = 0.7
 PRUNE_AFTER = 0.1  # of the rounds: early, so that most steps are cheap and the rate is high enough to heal
 PRUNING_FIELDS = ("prune", "prune_by", "alpha", "prune_after")
 NO_PRUNING = PruneOptions()
@@ -42,34 +41,17 @@ class Stage(NamedTuple):
         return cls(Architecture.from_json(stored["architecture"]), range(*stored["rounds"]))
 
 
-@dataclass(frozen=True)
-class Plan:
+@dataclass(frozen=True, kw_only=True)
+class Plan(Schedule):
     net: str
-    epochs: float
-    batch: int
     optimizer: str
-    rate: float
-    steps_per_round: int
-    outer_momentum: float
-    law: str
-    tolerance: float
     augment: str
     precision: str
-    workers: int
     threads: int
-    seed: int
-    steps: int  # of each worker
     prune: float | None = None
     prune_by: str | None = None  # None if the run does not prune
     alpha: float | None = None
     prune_after: int | None = None  # rounds
-
-    @property
-    def rounds(self) -> int:
-        return ceil(self.steps / self.steps_per_round)
-
-    def steps_of(self, round_: int) -> range:
-        return range(self.steps)[round_ * self.steps_per_round :][: self.steps_per_round]
 
     def architecture(self, dataset: Dataset) -> Architecture:
         return build_architecture(self.net, dataset.preparation.shape, len(dataset.classes))
@@ -121,8 +103,7 @@ def make_plan(
         "rate": round(_rate(options.optimizer, joined, steps, workers) * (1 - momentum), 4),
         "steps_per_round": steps_per_round,
         "outer_momentum": momentum,
-        # The loss of a blind guess: only a label that the net firmly contradicts lies so far out.
-        "tolerance": round(log(max(classes, 10)), 4),
+        "tolerance": default_tolerance(classes),
         "augment": options.augment or _augmentation(dataset),
     }
     chosen: dict[str, Any] = {
@@ -160,7 +141,7 @@ def _outer_momentum(optimizer: str, workers: int, steps_per_round: int) -> float
     """Makes up the √workers of `_rate`, so that each worker can take the steps of a lone one."""
     if optimizer == "sgd" and steps_per_round == 1:
         return 0.0  # the published method
-    return round(min(1 - 1 / sqrt(workers), MOST_OUTER_MOMENTUM), 2)
+    return default_outer_momentum(workers)
 
 
 def _rate(optimizer: str, joined_batch: int, steps: int, workers: int) -> float:

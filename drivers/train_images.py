@@ -1,0 +1,175 @@
+"""Training on images: their options, their packing, their plan and their scores."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from howdah.drivers.dry_run import Stretch, Workload
+from howdah.drivers.pack_images import pack
+from howdah.drivers.run_setup import RunSetup, Settings
+from howdah.drivers.submission import cores_for_tasks, resolve_runner, runs_on_this_machine
+from howdah.drivers.training_rounds import dropped_workers
+from howdah.drivers.training_stages import TrainingStages, training_request
+from howdah.jobs.runners.threads import limited_threads
+from howdah.lib.cpu import fastest_precision
+from howdah.lib.datasets.manifest import Dataset, is_dataset
+from howdah.lib.execution import Execution
+from howdah.lib.images.forecast import forecast_dataset
+from howdah.lib.images.preparation import ImageOptions
+from howdah.lib.images.sources import source_fingerprint
+from howdah.lib.nets.catalogue import build_architecture
+from howdah.lib.nets.model import Model
+from howdah.lib.nets.weights import Layout
+from howdah.lib.options import Options, refuse_unknown
+from howdah.lib.pruning.options import PruneOptions
+from howdah.lib.rounds.lease import Lease
+from howdah.lib.rounds.options import RoundOptions
+from howdah.lib.rounds.run import Run
+from howdah.lib.screening.options import ScreenOptions
+from howdah.lib.storage import Location
+from howdah.lib.training.options import TrainOptions
+from howdah.lib.training.plan import PRUNING_FIELDS, Plan, Stage, make_plan
+
+DEFAULT_WORKERS = 4  # more cost accuracy, so further cores become threads
+ROWS_PER_WORKER = 200
+TIMED_STEPS = 3
+
+
+@dataclass(frozen=True)
+class ImageTraining(RunSetup[Dataset, Plan]):
+    kind = "images"
+    shaping_execution = ("workers", "threads")
+
+    packing: ImageOptions
+    training: TrainOptions
+    pruning: PruneOptions
+    screening: ScreenOptions | None  # for `pdcnn`, whose data is screened into the run
+
+    @classmethod
+    def parse(
+        cls, source: Location, run: Run, options: dict[str, Any], screening: ScreenOptions | None = None
+    ) -> Self:
+        training, images = TrainOptions.take_from(options), ImageOptions.take_from(options)
+        rounds, execution = RoundOptions.take_from(options), Execution.take_from(options)
+        pruning = PruneOptions.take_from(options)
+        refuse_unknown(options)
+        execution = resolve_runner(execution, source, run.folder)
+        return cls(source, run, execution, rounds, images, training, pruning, screening)
+
+    @property
+    def command(self) -> str:
+        return "pdcnn" if self.screening else "train"
+
+    @property
+    def needs_packing(self) -> bool:
+        return bool(self.screening) or super().needs_packing
+
+    def open_dataset(self, location: Location) -> Dataset:
+        return Dataset.open(location)
+
+    def fingerprint(self) -> str:
+        return source_fingerprint(self.source, self.packing)
+
+    def pack_into(self, draft: Location) -> None:
+        if self.screening:
+            from howdah.drivers.screen import screen_into  # plain training does without its imports
+
+            screen_into(self.source, draft, self.screening, self.packing, self.execution, self.run.data)
+        else:
+            pack(self.source, draft, self.packing, self.execution, home=self.run.data)
+
+    def shaping_options(self) -> list[Options]:
+        return [self.training, self.pruning, *filter(None, [self.screening])]
+
+    def begin(self, origin: Settings, asked: Settings, plan: Settings) -> None:
+        """Pruning needs format 2. A run without it stays in format 1, which has no such fields."""
+        if plan["prune_by"]:
+            return super().begin(origin, asked, plan)
+        asked, plan = (
+            {name: value for name, value in each.items() if name not in PRUNING_FIELDS}
+            for each in (asked, plan)
+        )
+        return self.run.begin({**origin, "asked": asked, "plan": plan}, version=1)
+
+    def recall_plan(self, stored: Settings) -> Plan:
+        return Plan(**stored)
+
+    def new_plan(self, dataset: Dataset) -> Plan:
+        runner, threads = self.execution.runner, self.execution.threads
+        cores = cores_for_tasks(self.execution)
+        room = 1 if runner == "inline" else cores // (threads or 1) if cores else DEFAULT_WORKERS
+        workers = self.execution.workers or max(
+            min(room, DEFAULT_WORKERS, dataset.rows("train") // ROWS_PER_WORKER), 1
+        )
+        threads = threads or (max(cores // workers, 1) if cores else 1)
+        training = replace(self.training, precision=self.training.precision or self._precision())
+        return make_plan(training, dataset, workers, threads, self.execution.seed or 0, self.pruning)
+
+    def _precision(self) -> str:
+        """A cluster's nodes may be older than this machine, and bfloat16 is slow without the hardware."""
+        return fastest_precision() if runs_on_this_machine(self.execution) else "float32"
+
+    def make_model(self, dataset: Dataset, plan: Plan, lease: Lease) -> None:
+        TrainingStages(self.run, dataset, plan, self.execution, self.rounds, lease).make_model()
+
+    def measure(self, dataset: Dataset, plan: Plan) -> Settings:
+        model = Model.load(self.run.model)
+        return {
+            "digest": model.digest,
+            **self.held_out_scores(dataset, {"accuracy": None, "macro_f1": None, "recall": {}}),
+            "rounds": plan.rounds,
+            "flops": plan.flops(plan.stages(dataset, model.architecture)),
+            "dropped": dropped_workers(self.run),
+        }
+
+    def complete(self) -> Settings:
+        """result.json lacks the FLOPs of one image, since format 1 has no place for them."""
+        result = super().complete()
+        left = whole = None
+        if self.run.model.exists():
+            model = Model.load(self.run.model)
+            unpruned = build_architecture(
+                self.training.net, model.architecture.input_shape, len(model.classes)
+            )
+            left, whole = model.architecture.forward_flops, unpruned.forward_flops
+        return result | {"rmse": None, "forward_flops": left, "unpruned_forward_flops": whole}
+
+    def workload(self) -> Workload:
+        if is_dataset(self.source):
+            dataset, data_bytes = Dataset.open(self.source), 0
+            plan = self.plan_for(dataset)
+        else:
+            dataset, data_bytes = forecast_dataset(self.source, self.packing)
+            # Choosing it needs packed pixels, and costs the same either way.
+            training = replace(self.training, augment=self.training.augment or "shift")
+            stored = self.run.settings()
+            plan = Plan(**stored["plan"]) if stored else replace(self, training=training).new_plan(dataset)
+        stages = plan.stages(dataset, plan.foreseen_architecture(dataset))
+        stretches = [
+            Stretch(
+                rounds=len(stage.rounds),
+                seconds=plan.steps_in(stage) * step_seconds(dataset, plan, stage),
+                weights=Layout(stage.architecture).size,
+            )
+            for stage in stages
+        ]
+        request = training_request(dataset, plan, stages[0])
+        return Workload(plan, request, self.execution, data_bytes, stretches, plan.flops(stages))
+
+
+def step_seconds(dataset: Dataset, plan: Plan, stage: Stage) -> float:
+    """The quickest of a few real steps on noise. The first also compiles."""
+    from howdah.mappers.train import Trainer
+
+    trainer, random = Trainer(dataset, plan, stage), np.random.default_rng(0)
+    trainer.weights.numpy()[:] = trainer.layout.initial(plan.seed)
+    images = random.standard_normal((plan.batch, *dataset.preparation.shape), np.float32)
+    labels, seconds = random.integers(len(dataset.classes), size=plan.batch), []
+    with limited_threads(plan.threads):
+        for _ in range(TIMED_STEPS):
+            started = time.perf_counter()
+            trainer.step(images, labels, 0)
+            seconds.append(time.perf_counter() - started)
+    return min(seconds)

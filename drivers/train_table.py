@@ -1,0 +1,81 @@
+"""Training on a table: its options, its plan and its rounds."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from howdah.drivers.run_setup import Settings
+from howdah.drivers.run_table import TableSetup
+from howdah.drivers.submission import JobRequest
+from howdah.drivers.training_rounds import TrainingRounds, dropped_workers
+from howdah.jobs.train_table import TrainTableJob
+from howdah.lib.dense.options import NetOptions, choose_net
+from howdah.lib.execution import Execution
+from howdah.lib.options import Options, refuse_unknown
+from howdah.lib.progress import log
+from howdah.lib.rounds.lease import Lease
+from howdah.lib.rounds.options import RoundOptions
+from howdah.lib.rounds.run import Run
+from howdah.lib.storage import Location
+from howdah.lib.tables.dataset import TableDataset
+from howdah.lib.tables.options import TableOptions
+from howdah.lib.training.options import StepOptions
+from howdah.lib.training.table_plan import TablePlan, make_table_plan
+
+
+@dataclass(frozen=True)
+class TableTraining(TableSetup[TablePlan]):
+    shaping_execution = ("workers",)
+
+    training: StepOptions
+    net: NetOptions
+
+    @classmethod
+    def parse(cls, source: Location, run: Run, options: dict[str, Any]) -> Self:
+        training, net = StepOptions.take_from(options), NetOptions.take_from(options)
+        rounds, execution = RoundOptions.take_from(options), Execution.take_from(options)
+        table = TableOptions.take_from(options)
+        refuse_unknown(options)
+        return cls(source, run, execution, rounds, table, training, net)
+
+    @property
+    def command(self) -> str:
+        return "train"
+
+    def shaping_options(self) -> list[Options]:
+        return [self.training, self.net]
+
+    def new_plan(self, dataset: TableDataset) -> TablePlan:
+        net, execution = choose_net(self.net, dataset), self.execution
+        return make_table_plan(
+            self.training, net, dataset.rows("train"), execution.workers, execution.seed or 0
+        )
+
+    def recall_plan(self, stored: Settings) -> TablePlan:
+        return TablePlan(**stored)
+
+    def make_model(self, dataset: TableDataset, plan: TablePlan, lease: Lease) -> None:
+        log.info(
+            f"Training a {'-'.join(map(str, plan.net.widths))} net for {plan.epochs:g} epochs: "
+            f"{plan.workers} × {plan.batch} rows a step, {plan.steps_per_round} steps a round."
+        )
+        rounds = TrainingRounds(plan, self._execution(plan), self.rounds, lease)
+        start = plan.net.initial(np.random.default_rng(plan.seed))
+        self.save_model(dataset, plan.net, rounds.run(self.run, _request(dataset, plan), start))
+
+    def measure(self, dataset: TableDataset, plan: TablePlan) -> Settings:
+        return self.measure_model(dataset) | {
+            "rounds": plan.rounds,
+            "flops": plan.flops,
+            "forward_flops": plan.net.forward_flops,
+            "unpruned_forward_flops": plan.net.forward_flops,
+            "dropped": dropped_workers(self.run),
+        }
+
+    def _execution(self, plan: TablePlan) -> Execution:
+        return self.execution_for(plan.workers * plan.steps * 1e-4 + plan.flops / 5e10)
+
+
+def _request(dataset: TableDataset, plan: TablePlan) -> JobRequest:
+    return JobRequest(TrainTableJob, {"data": str(dataset.location), "plan": asdict(plan)}, inputs=[])
