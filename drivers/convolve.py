@@ -7,7 +7,8 @@ from functools import partial
 from math import prod
 from typing import Any
 
-from howdah.drivers.scoring import Scoring, publish, scoring, warn_of_unreadable
+from howdah.drivers.scoring import Order, publish, warn_of_unreadable
+from howdah.drivers.scoring_images import ImageScoring, image_scoring
 from howdah.drivers.submission import JobRequest
 from howdah.jobs.convolve import ConvolveJob
 from howdah.lib.features.options import FeatureOptions
@@ -16,7 +17,7 @@ from howdah.lib.nets.architecture import Shape
 from howdah.lib.nets.model import Model
 from howdah.lib.progress import log
 from howdah.lib.scoring.inputs import Piece
-from howdah.lib.scoring.verdicts import Skipped
+from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location, Place
 
 VALUE_BYTES = 4
@@ -63,12 +64,12 @@ def convolve(model: Place, data: Place, destination: Place, **options: Any) -> C
     started = time.monotonic()
     chosen, folder = FeatureOptions.take_from(options), Location.parse(destination)
     aim = partial(Target.of, options=chosen)
-    with scoring(Location.parse(model), Location.parse(data), options, destination=folder, check=aim) as job:
+    with image_scoring(Order.parse(model, data, folder, options), check=aim) as job:
         target = aim(job.model)
         groups = len(target.groups)
         _announce(target, job.inputs.count)
         request = _request(job, target, replace(chosen, groups=groups))
-        output = job.submit(request, "Convolving", passes=groups)
+        output = job.submit(request, "Convolving", groups * job.inputs.count)
         tallies = [tally for _, tally in sorted(output, key=lambda pair: pair[0])]
         publish([job.work / tally["part"] for tally in tallies], folder)
     skipped = Skipped.joined(tally["skipped"] for tally in tallies)
@@ -99,7 +100,7 @@ def _announce(target: Target, images: int) -> None:
     )
 
 
-def _request(job: Scoring, target: Target, options: FeatureOptions) -> JobRequest:
+def _request(job: ImageScoring, target: Target, options: FeatureOptions) -> JobRequest:
     """A map task for each group of kernels and each share of the images."""
     row_bytes = prod(target.shape) * VALUE_BYTES
     shares = max(1, job.tasks(target.net, row_bytes) // options.groups)

@@ -1,77 +1,123 @@
-"""`howdah evaluate`: how often a model is right."""
+"""`howdah evaluate`: how often a model is right, or by how much it is wrong."""
 
 import time
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
-from howdah.drivers.scoring import Scoring, scoring
-from howdah.jobs.evaluate import EvaluateJob
+from howdah.drivers.scoring import Order, Scoring, scoring, warn_of_unseen
 from howdah.lib.errors import HowdahError
 from howdah.lib.progress import log
 from howdah.lib.scoring import metrics
-from howdah.lib.scoring.verdicts import Skipped
-from howdah.lib.storage import Location, Place
-from howdah.lib.wording import some_of
+from howdah.lib.scoring.metrics import Residuals
+from howdah.lib.scoring.tally import Tally
+from howdah.lib.storage import Place
+from howdah.lib.wording import some_classes
+
+Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Scored:
     records: int
     skipped: int
-    accuracy: float
-    macro_f1: float
-    recall: dict[str, float]
-    confusion: dict[str, dict[str, int]]  # by true class, then predicted class; zeros are left out
     split: str | None  # None for the whole of an unsplit source
-    unknown_classes: tuple[str, ...]  # those that the model lacks: their images count as wrong
-    skipped_files: dict[str, str]  # the first 100 paths, each with its reason
     digest: str
     seconds: float
 
 
-def evaluate(model: Place, data: Place, **options: Any) -> Evaluation:
-    """Score a model file or a run on labelled images. The options are `split` and those of `Execution`."""
+@dataclass(frozen=True)
+class ClassesScored(Scored):
+    accuracy: float
+    macro_f1: float
+    recall: dict[str, float]
+    confusion: dict[str, dict[str, int]]  # by true class, then predicted class; zeros are left out
+    unknown_classes: tuple[str, ...]  # those that the model lacks: their inputs count as wrong
+
+
+@dataclass(frozen=True)
+class Evaluation(ClassesScored):
+    skipped_files: dict[str, str]  # the first 100 paths, each with its reason
+
+
+@dataclass(frozen=True)
+class RowsScored(Scored):
+    without_target: int  # of `skipped`
+    skipped_rows: dict[int, str]  # the first 100 of the others, each with its reason
+    unseen: dict[str, int]  # by column, the cells of a category that the model does not know
+
+
+@dataclass(frozen=True)
+class TableEvaluation(RowsScored, ClassesScored):
+    pass
+
+
+@dataclass(frozen=True)
+class RegressionEvaluation(RowsScored):
+    rmse: float  # in the target's units, like `mae`
+    mae: float
+    r2: float | None  # None if the target is constant
+
+
+def evaluate(
+    model: Place, data: Place, **options: Any
+) -> Evaluation | TableEvaluation | RegressionEvaluation:
+    """Score a model file or a run on labelled images or on a table.
+
+    The options are those of `ScoringOptions` and `Execution`, and for a raw table `ReadingOptions`.
+    """
     started = time.monotonic()
-    source = Location.parse(data)
-    with scoring(Location.parse(model), source, options, held_out=True) as job:
-        _check_classes(source, job)
-        tallies = [tally for _, tally in job.run(EvaluateJob, "Evaluating")]
-    skipped = Skipped.joined(tally["skipped"] for tally in tallies)
-    confusion = metrics.added(tally["confusion"] for tally in tallies)
-    if not confusion:
-        raise HowdahError(f"No labelled image in {source} can be read; check {skipped}.")
-    unknown = tuple(sorted(confusion.keys() - set(job.model.classes)))
-    if unknown:
-        log.warning("The model lacks %s, whose images all count as wrong.", _some_classes(unknown))
-    if skipped.total:
-        log.warning("Skipped %s.", skipped)
-    return Evaluation(
-        records=metrics.records(confusion),
-        skipped=skipped.total,
-        accuracy=metrics.accuracy(confusion),
-        macro_f1=metrics.macro_f1(confusion),
-        recall=metrics.recall(confusion),
-        confusion=confusion,
-        split=job.inputs.split,
-        unknown_classes=unknown,
-        skipped_files={path: reason for path, reason in skipped.named},  # noqa: C416
-        digest=job.model.digest,
-        seconds=time.monotonic() - started,
-    )
+    with scoring(Order.parse(model, data, None, options)) as job:
+        parts = [part for _, part in job.run(job.EVALUATE, "Evaluating")]
+    tally = Tally.joined(parts, job.parts_count_from_one)
+    confusion = metrics.added(part["confusion"] for part in parts)
+    residuals = reduce(Residuals.plus, (Residuals(*part["residuals"]) for part in parts), Residuals())
+    records = metrics.records(confusion) + residuals.rows
+    _report_skipped(job, tally, records)
+    fields: Fields = {
+        "records": records,
+        "skipped": tally.inputs - records,
+        "split": job.inputs.split,
+        "digest": job.model.digest,
+        "seconds": time.monotonic() - started,
+    }
+    named = {place: reason for place, reason in tally.skipped.named}  # noqa: C416
+    if job.model.kind == "images":
+        return Evaluation(**fields, **_class_scores(job, confusion), skipped_files=named)
+    without_target = tally.inputs - records - tally.skipped.total
+    fields |= {"without_target": without_target, "skipped_rows": named, "unseen": dict(tally.unseen)}
+    if job.model.classes:
+        _require_known_class(job, confusion)
+        return TableEvaluation(**fields, **_class_scores(job, confusion))
+    return RegressionEvaluation(**fields, rmse=residuals.rmse, mae=residuals.mae, r2=residuals.r2)
 
 
-def _check_classes(source: Location, job: Scoring) -> None:
-    if not job.inputs.classes:
+def _report_skipped(job: Scoring[Any, Any], tally: Tally, records: int) -> None:
+    data = job.order.data
+    if not records and tally.skipped.total:
+        raise HowdahError(f"No labelled {job.UNIT[:-1]} in {data} can be read; check {tally.skipped}.")
+    if not records:
+        raise HowdahError(f"No row of {data} has a target to score against; use `howdah predict`.")
+    if tally.skipped.total:
+        log.warning("Skipped %s.", tally.skipped)
+    warn_of_unseen(tally.unseen)
+
+
+def _require_known_class(job: Scoring[Any, Any], confusion: metrics.Confusion) -> None:
+    if confusion.keys().isdisjoint(job.model.classes):
         raise HowdahError(
-            f"{source} has no class folders to score against; put each class's images in a folder "
-            "of its name, or use `howdah predict`."
-        )
-    if job.inputs.classes.isdisjoint(job.model.classes):
-        raise HowdahError(
-            f"{source} has {_some_classes(tuple(sorted(job.inputs.classes)))}, but the model knows only "
-            f"{_some_classes(job.model.classes)}; name the folders as its classes, or use `howdah predict`."
+            f"{job.order.data} has {some_classes(list(confusion))}, but the model knows only "
+            f"{some_classes(job.model.classes)}; spell them as it does, or use `howdah predict`."
         )
 
 
-def _some_classes(names: tuple[str, ...]) -> str:
-    return f"the class{'es' if len(names) > 1 else ''} {some_of(names)}"
+def _class_scores(job: Scoring[Any, Any], confusion: dict[str, dict[str, int]]) -> Fields:
+    if unknown := tuple(sorted(confusion.keys() - set(job.model.classes))):
+        log.warning("The model lacks %s, whose %s all count as wrong.", some_classes(unknown), job.UNIT)
+    return {
+        "accuracy": metrics.accuracy(confusion),
+        "macro_f1": metrics.macro_f1(confusion),
+        "recall": metrics.recall(confusion),
+        "confusion": confusion,
+        "unknown_classes": unknown,
+    }

@@ -4,52 +4,82 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
-from howdah.drivers.scoring import publish, scoring, warn_of_unreadable
-from howdah.jobs.predict import PredictJob
-from howdah.lib.scoring.predictions import write_csv
-from howdah.lib.scoring.verdicts import Skipped
+from howdah.drivers.scoring import Order, Scoring, publish, scoring, warn_of_unreadable, warn_of_unseen
+from howdah.drivers.submission import JobRequest, Pairs, run_job, runner_for_work
+from howdah.jobs.renumber import RenumberJob
+from howdah.lib.arrays import equal_ranges
+from howdah.lib.scoring.predictions import Written, read_part, write_csv
+from howdah.lib.scoring.tally import Tally
 from howdah.lib.scratch import drafted
 from howdah.lib.storage import Location, Place
+
+RENUMBERED_ROWS_PER_SECOND = 5e6
 
 
 @dataclass(frozen=True)
 class Predicted:
     predictions: str
-    records: int  # rows with a class
+    records: int  # rows with an answer
     skipped: int  # rows with an error
     counts: dict[str, int]  # by predicted class, the commonest first
     digest: str
     seconds: float
 
 
+@dataclass(frozen=True)
+class TablePredicted(Predicted):
+    unseen: dict[str, int]  # by column, the cells of a category that the model does not know
+
+
 def predict(model: Place, data: Place, destination: Place, **options: Any) -> Predicted:
     """Write a new folder of Parquet parts, or one CSV file if `destination` ends in .csv.
 
-    The options are `split` and those of `Execution`.
+    The options are those of `ScoringOptions` and `Execution`, and for a table `keep` and `ReadingOptions`.
     """
-    started = time.monotonic()
-    target = Location.parse(destination)
-    with scoring(Location.parse(model), Location.parse(data), options, destination=target) as job:
-        tallies = dict(job.run(PredictJob, "Predicting"))
-        _publish([job.work / name for name in tallies], target, len(job.model.classes))
-    counts = sum((Counter(tally["counts"]) for tally in tallies.values()), Counter[str]())
-    skipped = Skipped.joined(tally["skipped"] for tally in tallies.values())
-    warn_of_unreadable(skipped)
-    return Predicted(
+    started, target = time.monotonic(), Location.parse(destination)
+    with scoring(Order.parse(model, data, target, options)) as job:
+        output = job.run(job.PREDICT, "Predicting")
+        _publish(job, _written(job, output), target)
+    tally = Tally.joined((part for _, part in output), job.parts_count_from_one)
+    counts = sum((Counter(part["counts"]) for _, part in output), Counter[str]())
+    warn_of_unreadable(tally.skipped)
+    warn_of_unseen(tally.unseen)
+    result = Predicted(
         predictions=str(target),
-        records=counts.total(),
-        skipped=skipped.total,
+        records=tally.inputs - tally.skipped.total,
+        skipped=tally.skipped.total,
         counts=dict(sorted(counts.items(), key=lambda each: (-each[1], each[0]))),
         digest=job.model.digest,
         seconds=time.monotonic() - started,
     )
+    return result if job.model.kind == "images" else TablePredicted(**vars(result), unseen=dict(tally.unseen))
 
 
-def _publish(parts: Sequence[Location], target: Location, classes: int) -> None:
-    if target.name.lower().endswith(".csv"):
+def _written(job: Scoring[Any, Any], output: Pairs) -> list[Written]:
+    lengths = (part["inputs"] if job.parts_count_from_one else 0 for _, part in output)
+    return list(map(Written, (name for name, _ in output), accumulate(lengths, initial=0)))
+
+
+def _publish(job: Scoring[Any, Any], parts: Sequence[Written], target: Location) -> None:
+    if job.order.wants_csv:
         with drafted(target) as draft, draft.writing() as file:
-            write_csv(parts, classes, file)
+            batches = (rows for part in parts for rows in read_part(job.work, part))
+            write_csv(batches, file, keeps_numbers=job.model.kind != "images")
     else:
-        publish(parts, target)
+        renamed = dict(_renumber(job, [part for part in parts if part.rows_before]))
+        publish([job.work / renamed.get(part.name, part.name) for part in parts], target)
+
+
+def _renumber(job: Scoring[Any, Any], parts: Sequence[Written]) -> Pairs:
+    """Rewriting the answers costs far less than reading the table once more, only to count its rows."""
+    if not parts:
+        return []
+    seconds = parts[-1].rows_before / RENUMBERED_ROWS_PER_SECOND
+    shares = equal_ranges(len(parts), min(len(parts), job.tasks_for(seconds)))
+    request = JobRequest(
+        RenumberJob, {"work": str(job.work)}, [parts[each.start : each.stop] for each in shares]
+    )
+    return run_job(request, runner_for_work(job.order.execution, seconds, job.work), job.work)

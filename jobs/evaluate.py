@@ -1,11 +1,7 @@
 """The job behind `howdah evaluate`."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from howdah.jobs.scoring import ScoringJob
-from howdah.lib.scoring.inputs import Piece
-from howdah.mappers.evaluate import Tally
+from howdah.mappers.evaluate import Comparison
 
 
 class EvaluateJob(ScoringJob):
@@ -15,15 +11,10 @@ class EvaluateJob(ScoringJob):
     Out:  null → the task's confusion table and `Skipped`. There is no shuffle.
     """
 
-    def mapper_init(self) -> None:
-        super().mapper_init()
-        self.tally = Tally()
+    WITH_TRUTH = True
 
-    def mapper(self, _: None, piece: Piece) -> None:
-        self.tally.record(self.verdicts(piece))
-
-    def mapper_final(self) -> Iterator[tuple[None, Any]]:
-        yield None, {"confusion": self.tally.confusion, "skipped": self.tally.skipped}
+    def new_recorder(self) -> Comparison:
+        return Comparison(self.judge.classes)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,7 @@
 """The job behind `howdah predict`."""
 
-from collections.abc import Iterator
-from typing import Any
-
 from howdah.jobs.scoring import ScoringJob
-from howdah.lib.scoring.inputs import Piece
-from howdah.lib.storage import Location
-from howdah.mappers.predict import PredictionTask
+from howdah.mappers.predict import PredictionPart
 
 
 class PredictJob(ScoringJob):
@@ -16,15 +11,8 @@ class PredictJob(ScoringJob):
     Out:  the part's name → counts by predicted class, and `Skipped`. There is no shuffle.
     """
 
-    def mapper_init(self) -> None:
-        super().mapper_init()
-        self.task = PredictionTask(len(self.classifier.model.classes))
-
-    def mapper(self, _: None, piece: Piece) -> None:
-        self.task.record(self.verdicts(piece))
-
-    def mapper_final(self) -> Iterator[tuple[str, Any]]:
-        yield self.task.finish(Location.parse(self.settings["work"]))
+    def new_recorder(self) -> PredictionPart:
+        return PredictionPart(self.judge.classes, self.place("work"))
 
 
 if __name__ == "__main__":

@@ -1,29 +1,54 @@
 """What the jobs behind `evaluate` and `predict` share."""
 
 from collections.abc import Iterator
+from typing import Any, Protocol
 
 from howdah.jobs.base import HowdahJob
-from howdah.lib.nets.model import Model
-from howdah.lib.scoring.inputs import Piece
-from howdah.lib.scoring.samples import read_samples
-from howdah.lib.scoring.verdicts import Verdict
+from howdah.lib.scoring.verdicts import Judge, Verdicts
 from howdah.lib.storage import Location
 
 IMAGE_PLUGINS = ("PIL.JpegImagePlugin", "PIL.PngImagePlugin")
 
 
+class Recorder(Protocol):
+    def record(self, verdicts: Verdicts) -> None: ...
+
+    def finish(self) -> tuple[Any, dict[str, Any]]: ...
+
+
 class ScoringJob(HowdahJob):
-    """The settings are `model`, and `data`: the data set, folder or archive that the pieces refer to."""
+    """The settings are `model`, and `data`: the data set, folder or archive that the pieces refer to.
+
+    The model is one of images, unless `TableJob` is mixed in. A task's verdicts are one part of the output.
+    """
 
     PRELOAD: tuple[str, ...] = ("howdah.lib.scoring.classifier", *IMAGE_PLUGINS)
+    WITH_TRUTH = False
+
+    def new_judge(self) -> Judge:
+        from howdah.lib.nets.model import Model
+        from howdah.lib.scoring.classifier import ImageJudge  # the driver needs no PyTorch
+
+        return ImageJudge(Model.load(self.place("model")), self.place("data"), self.WITH_TRUTH)
+
+    def new_recorder(self) -> Recorder:
+        raise NotImplementedError
+
+    def place(self, name: str) -> Location:
+        return Location.parse(self.settings[name])
 
     def mapper_init(self) -> None:
-        from howdah.lib.scoring.classifier import Classifier  # the driver needs no PyTorch
+        self.judge = self.new_judge()
+        self.recorder: Recorder | None = None
 
-        self.classifier = Classifier(Model.load(Location.parse(self.settings["model"])))
+    def mapper(self, _: None, piece: Any) -> Iterator[tuple[Any, Any]] | None:
+        for verdicts in self.judge.verdicts(piece):
+            self.recorder = self.recorder or self.new_recorder()
+            self.recorder.record(verdicts)
+            self.advance(len(verdicts.errors))
+        return None
 
-    def verdicts(self, piece: Piece) -> Iterator[Verdict]:
-        data = Location.parse(self.settings["data"])
-        for batch in self.classifier.judge(read_samples(data, piece, self.classifier.model)):
-            yield from batch
-            self.advance(len(batch))
+    def mapper_final(self) -> Iterator[tuple[Any, Any]]:
+        if self.recorder:
+            yield self.recorder.finish()
+            self.recorder = None

@@ -7,3 +7,7 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
     """The first few names, quoted, and how many more there are."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(repr, names[:most])) + rest
+
+
+def some_classes(names: Sequence[str]) -> str:
+    return f"the class{'es' if len(names) > 1 else ''} {some_of(names)}"

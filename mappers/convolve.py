@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from howdah.lib.features.rows import Row, as_table, new_part
-from howdah.lib.scoring.verdicts import Skipped
+from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location
 
 ROW_GROUP_VALUES = 1 << 22  # 16 MB

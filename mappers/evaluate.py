@@ -1,25 +1,44 @@
-"""Count a model's answers against the truth."""
+"""Compare a model's answers with the truth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
-from howdah.lib.scoring.verdicts import Skipped, Verdict
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-NO_CLASS = "not in a class's folder"
+from howdah.lib.scoring.metrics import Residuals
+from howdah.lib.scoring.tally import Tally
+from howdah.lib.scoring.verdicts import Verdicts
+from howdah.lib.tables.arrow import from_numpy, to_numpy
 
 
-class Tally:
-    """One task's {true class: {predicted class: images}}, and what it could not score."""
+class Comparison:
+    """One part's {true class: {predicted class: inputs}} or residuals, and what it could not score."""
 
-    def __init__(self) -> None:
-        self.confusion: dict[str, Counter[str]] = defaultdict(Counter)
-        self.skipped = Skipped(0, [])
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes, self._tally = classes, Tally()
+        self._confusion: dict[str, Counter[str]] = defaultdict(Counter)
+        self._residuals = Residuals()
 
-    def record(self, verdicts: Iterable[Verdict]) -> None:
-        unscored = []
-        for verdict in verdicts:
-            if verdict.label and verdict.classes:
-                self.confusion[verdict.label][verdict.classes[0]] += 1
-            else:
-                unscored.append(verdict._replace(error=verdict.error or NO_CLASS))
-        self.skipped = Skipped.joined([self.skipped, Skipped.among(unscored)])
+    def record(self, verdicts: Verdicts) -> None:
+        assert verdicts.truth is not None
+        self._tally.record(verdicts)
+        scored = verdicts.answered & to_numpy(verdicts.truth.is_valid())
+        outputs, truth = verdicts.outputs[scored], verdicts.truth.filter(from_numpy(scored))
+        if self._classes:
+            self._count(outputs.argmax(axis=1), truth)
+        else:
+            self._residuals = self._residuals.plus(Residuals.of(outputs[:, 0], to_numpy(truth)))
+
+    def finish(self) -> tuple[None, dict[str, Any]]:
+        return None, {**self._tally.to_json(), "confusion": self._confusion, "residuals": self._residuals}
+
+    def _count(self, answers: np.ndarray, truth: pa.Array) -> None:
+        encoded = pc.dictionary_encode(truth)
+        names, pairs = encoded.dictionary.to_pylist(), to_numpy(encoded.indices).astype(np.int64)
+        pairs, counts = np.unique(pairs * len(self._classes) + answers, return_counts=True)
+        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
+            true, answer = divmod(pair, len(self._classes))
+            self._confusion[names[true]][self._classes[answer]] += count

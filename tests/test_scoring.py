@@ -24,7 +24,7 @@ from howdah.drivers import scoring
 from howdah.lib.errors import HowdahError
 from howdah.lib.nets.catalogue import NETS, build_architecture
 from howdah.lib.scoring import batching, metrics, predictions
-from howdah.lib.scoring.verdicts import Skipped
+from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location
 
 CLASSES = ("class2", "class0", "class1")  # out of order, so that matching by number would show

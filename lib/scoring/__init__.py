@@ -1,1 +1,1 @@
-"""Running a trained model over images: probabilities, predictions and metrics."""
+"""Running a trained model over images or rows: probabilities, predictions and metrics."""

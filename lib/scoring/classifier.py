@@ -1,20 +1,24 @@
-"""A model, ready to run."""
+"""A model of images, ready to run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from howdah.lib.arrays import Floats
-from howdah.lib.errors import HowdahError
 from howdah.lib.images.decoding import Pixels
 from howdah.lib.images.scaling import standardise
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.network import Network
 from howdah.lib.nets.weights import Layout
 from howdah.lib.scoring.batching import batch_size, in_groups
-from howdah.lib.scoring.samples import Sample
-from howdah.lib.scoring.verdicts import TOP_CLASSES, Verdict
+from howdah.lib.scoring.inputs import Piece
+from howdah.lib.scoring.samples import Sample, read_samples
+from howdah.lib.scoring.verdicts import Verdicts, require_finite
+from howdah.lib.storage import Location
+
+NO_CLASS = "not in a class's folder"
 
 
 class Classifier:
@@ -23,36 +27,46 @@ class Classifier:
         views = Layout(model.architecture).views(model.weights)
         tensors = {name: torch.from_numpy(view) for name, view in views.items()}
         self._network = Network(model.architecture, tensors, "float32")
-        self._batch = batch_size(model.architecture)
-        self._has_tiles = bool(model.screening and model.screening.output == "tiles")
 
     def probabilities(self, pixels: Pixels) -> Floats:
         """Map prepared images (n, H, W, C) to (n, classes)."""
         images = torch.from_numpy(standardise(pixels, self.model.mean, self.model.deviation))
         with torch.no_grad():
             scores = self._network(images, training=False)
-        if not scores.isfinite().all():
-            raise HowdahError("The model's scores are not finite, so its training diverged; train it again.")
+        require_finite(scores.numpy())
         return scores.softmax(1).numpy()
 
-    def judge(self, samples: Iterable[Sample]) -> Iterator[list[Verdict]]:
-        """Yield a verdict for every sample, in order, a batch at a time."""
-        for batch in in_groups(samples, 1 if self._has_tiles else self._batch):
-            rankings = self._rank([sample.pixels for sample in batch if sample.pixels is not None])
-            yield [
-                Verdict(path, label, error=error) if pixels is None else Verdict(path, label, *next(rankings))
-                for path, label, pixels, error in batch
-            ]
+
+class ImageJudge:
+    def __init__(self, model: Model, data: Location, with_truth: bool) -> None:
+        self.classes = model.classes
+        self._model, self._data, self._with_truth = model, data, with_truth
+        self._classifier = Classifier(model)
+        self._batch = batch_size(model.architecture)
+        self._has_tiles = bool(model.screening and model.screening.output == "tiles")
+
+    def verdicts(self, piece: Piece) -> Iterator[Verdicts]:
+        samples = read_samples(self._data, piece, self._model)
+        return map(self._judge, in_groups(samples, 1 if self._has_tiles else self._batch))
+
+    def _judge(self, samples: Sequence[Sample]) -> Verdicts:
+        outputs = np.zeros((len(samples), len(self.classes)), np.float32)
+        if images := {row: each.pixels for row, each in enumerate(samples) if each.pixels is not None}:
+            pixels = list(images.values())
+            outputs[list(images)] = (
+                self._vote(*pixels) if self._has_tiles else self._classifier.probabilities(np.stack(pixels))
+            )
+        errors = [
+            each.error or (NO_CLASS if self._with_truth and not each.label else None) for each in samples
+        ]
+        return Verdicts(
+            pa.record_batch({"path": [each.path for each in samples]}),
+            outputs,
+            pa.array(errors, pa.string()),
+            pa.array([each.label for each in samples], pa.string()) if self._with_truth else None,
+        )
 
     def _vote(self, tiles: Pixels) -> Floats:
         """(1, classes): the mean over one image's tiles."""
         batches = (tiles[start : start + self._batch] for start in range(0, len(tiles), self._batch))
-        return np.concatenate(list(map(self.probabilities, batches))).mean(axis=0, keepdims=True)
-
-    def _rank(self, images: Sequence[Pixels]) -> Iterator[tuple[list[str], list[float]]]:
-        probabilities = self._vote(*images) if self._has_tiles else self.probabilities(np.stack(images))
-        best = np.argsort(-probabilities, axis=1, kind="stable")[:, :TOP_CLASSES]
-        for numbers, top in zip(
-            best.tolist(), np.take_along_axis(probabilities, best, 1).tolist(), strict=True
-        ):
-            yield [self.model.classes[number] for number in numbers], top
+        return np.concatenate(list(map(self._classifier.probabilities, batches))).mean(axis=0, keepdims=True)

@@ -1,39 +1,65 @@
-"""Predictions as tables: a Parquet part from each task, which the driver may join into one CSV file."""
+"""Predictions as tables: Parquet parts from the tasks, which the driver may join into one CSV file."""
 
-from collections.abc import Iterable, Sequence
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from howdah.lib.scoring.parts import Part
-from howdah.lib.scoring.verdicts import TOP_CLASSES, Verdict
+from howdah.lib.scoring.verdicts import Verdicts, with_nulls
 from howdah.lib.storage import Location
+from howdah.lib.tables.arrow import from_numpy, strings
 
+TOP_CLASSES = 5
 ROW_GROUP_ROWS = 16_384
+ROW_GROUP_BYTES = 16 << 20
 # What a spreadsheet would run, and the apostrophe that prevents it, so that removing one always undoes this.
 _FORMULA = r"^([\s\p{Z}]*[-=+@－＝＋＠]|['\t\r\n])"
+_SIGNED_NUMBER = r"^[-+][.,]?\d[\d.,]*([eE][-+]?\d+)?$"
 
 
-def prediction_schema(classes: int) -> pa.Schema:
-    """Flat, so that Parquet and CSV have the same columns."""
+class Written(NamedTuple):
+    """A part that a task stored. JSON carries it as a list."""
+
+    name: str
+    rows_before: int = 0  # still to be added to its row numbers
+
+
+def answer_names(classes: int) -> list[str]:
+    """The columns that follow those of the input. Flat, so that Parquet and CSV have the same."""
     suffixes = ["", *(f"_{rank}" for rank in range(2, min(classes, TOP_CLASSES) + 1))]
-    pairs = [[(f"class{each}", pa.string()), (f"probability{each}", pa.float32())] for each in suffixes]
-    ranked = [column for pair in pairs for column in pair]
-    return pa.schema([("path", pa.string()), *ranked, ("error", pa.string())])
+    ranked = [f"{name}{suffix}" for suffix in suffixes for name in ("class", "probability")]
+    return [*(ranked if classes else ["value"]), "error"]
+
+
+def as_predictions(verdicts: Verdicts, classes: Sequence[str]) -> pa.RecordBatch:
+    answered, outputs = verdicts.answered, verdicts.outputs
+    answers = [] if classes else [with_nulls(outputs[:, 0], answered)]
+    if classes:
+        names, best = strings(classes), np.argsort(-outputs, axis=1, kind="stable")[:, :TOP_CLASSES]
+        for numbers, top in zip(best.T, np.take_along_axis(outputs, best, 1).T, strict=True):
+            answers += [names.take(with_nulls(numbers, answered)), with_nulls(top, answered)]
+    return pa.RecordBatch.from_arrays(
+        [*verdicts.inputs.columns, *answers, verdicts.errors],
+        [*verdicts.inputs.schema.names, *answer_names(len(classes))],
+    )
 
 
 class PartWriter:
-    def __init__(self, classes: int) -> None:
-        self._schema = prediction_schema(classes)
-        self._part = Part(self._schema)
-        self._waiting: list[Verdict] = []
+    def __init__(self, schema: pa.Schema) -> None:
+        repeating = [name for name in answer_names(TOP_CLASSES) if not name.startswith("probability")]
+        self._part = Part(schema, use_dictionary=repeating)
+        self._waiting: list[pa.RecordBatch] = []
+        self._rows = self._bytes = 0
 
-    def add(self, verdicts: Iterable[Verdict]) -> None:
-        self._waiting += verdicts
-        if len(self._waiting) >= ROW_GROUP_ROWS:
+    def add(self, rows: pa.RecordBatch) -> None:
+        self._waiting.append(rows)
+        self._rows, self._bytes = self._rows + len(rows), self._bytes + rows.get_total_buffer_size()
+        if self._rows >= ROW_GROUP_ROWS or self._bytes >= ROW_GROUP_BYTES:
             self._flush()
 
     def finish(self, folder: Location) -> str:
@@ -43,29 +69,37 @@ class PartWriter:
 
     def _flush(self) -> None:
         if self._waiting:
-            columns = zip(*map(self._row, self._waiting), strict=True)
-            self._part.write(pa.table(list(columns), schema=self._schema))
-            self._waiting = []
-
-    def _row(self, verdict: Verdict) -> list[str | float | None]:
-        if verdict.error:
-            return [verdict.path, *[None] * (len(self._schema) - 2), verdict.error]
-        pairs = zip(verdict.classes, verdict.probabilities, strict=True)
-        return [verdict.path, *(cell for pair in pairs for cell in pair), None]
+            self._part.write(pa.Table.from_batches(self._waiting))
+            self._waiting, self._rows, self._bytes = [], 0, 0
 
 
-def write_csv(parts: Sequence[Location], classes: int, file: BinaryIO) -> None:
-    schema = prediction_schema(classes)
-    with pyarrow.csv.CSVWriter(file, schema) as writer:
-        for part in parts:
-            with part.open() as source:
-                parquet = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
-                for number in range(parquet.num_row_groups):
-                    group = parquet.read_row_group(number, use_threads=False)
-                    writer.write_table(pa.table(list(map(_as_text, group.columns)), schema=schema))
+def read_part(folder: Location, part: Written) -> Iterator[pa.RecordBatch]:
+    """The rows, with their final numbers."""
+    shift = from_numpy(np.array([part.rows_before], np.int64))[0]
+    with (folder / part.name).open() as source:
+        parquet = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
+        for number in range(parquet.num_row_groups):
+            for rows in parquet.read_row_group(number, use_threads=False).to_batches():
+                yield rows.set_column(0, rows.field(0), pc.add(rows[0], shift)) if part.rows_before else rows
 
 
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if column.type != pa.string():
-        return column
-    return pc.replace_substring_regex(column, _FORMULA, r"'\1")
+def write_csv(batches: Iterable[pa.RecordBatch], file: BinaryIO, keeps_numbers: bool) -> None:
+    """With `keeps_numbers`, text such as -3.5 is left alone: a spreadsheet has nothing to run in it."""
+    for number, rows in enumerate(batches):
+        names = _as_text(strings(rows.schema.names), keeps_numbers).to_pylist()
+        columns = [_as_text(column, keeps_numbers) for column in rows.columns]
+        options = pyarrow.csv.WriteOptions(include_header=not number, batch_size=ROW_GROUP_ROWS)
+        pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names), file, options)
+
+
+def _as_text(cells: pa.Array, keeps_numbers: bool) -> pa.Array:
+    if cells.type != pa.string():
+        return cells
+    encoded = pc.dictionary_encode(cells)  # a pattern costs more than a hash
+    texts = encoded.dictionary
+    risky = pc.match_substring_regex(texts, _FORMULA)
+    if keeps_numbers and risky.true_count:
+        risky = pc.and_not(risky, pc.match_substring_regex(texts, _SIGNED_NUMBER))
+    if not risky.true_count:
+        return cells
+    return pc.if_else(risky, pc.utf8_replace_slice(texts, 0, 0, "'"), texts).take(encoded.indices)

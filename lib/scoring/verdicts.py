@@ -1,39 +1,55 @@
-"""What a model says of each input, and the tally of inputs that it could not judge."""
+"""What a model says of a batch of inputs. Each kind of model makes these, and all that follows is shared."""
 
-import heapq
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
 
-TOP_CLASSES = 5
-MOST_NAMED = 100
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-
-class Verdict(NamedTuple):
-    path: str
-    label: str | None  # the true class, where the source gives one
-    classes: Sequence[str] = ()  # the likeliest first
-    probabilities: Sequence[float] = ()
-    error: str | None = None  # why there are no classes
+from howdah.lib.errors import HowdahError
+from howdah.lib.skipped import MOST_NAMED, Skipped
+from howdah.lib.tables.arrow import to_numpy
 
 
-class Skipped(NamedTuple):
-    """A count, and the first few by path. JSON carries it as a list."""
+class Verdicts(NamedTuple):
+    inputs: pa.RecordBatch  # each one's path or row number, and then any columns to keep
+    outputs: np.ndarray  # probabilities (rows, classes), or values (rows, 1); meaningless beside an error
+    errors: pa.Array  # why there is no answer, or null
+    truth: pa.Array | None = None  # if asked for: the class's name or the value, or null
+    unseen: Mapping[str, int] = {}  # by column, the cells of a category that the model does not know
 
-    total: int
-    named: Sequence[Sequence[str]]  # (path, reason)
+    @property
+    def answered(self) -> np.ndarray:
+        return to_numpy(self.errors.is_null())
 
-    @classmethod
-    def among(cls, verdicts: Iterable[Verdict]) -> "Skipped":
-        return cls.joined((1, [(each.path, each.error)]) for each in verdicts if each.error)
+    @property
+    def skipped(self) -> Skipped:
+        failed = self.errors.is_valid()
+        places, reasons = self.inputs.column(0).filter(failed), self.errors.filter(failed)
+        first = pc.sort_indices(places)[:MOST_NAMED]
+        named = zip(places.take(first).to_pylist(), reasons.take(first).to_pylist(), strict=True)
+        return Skipped(len(places), list(named))
 
-    @classmethod
-    def joined(cls, tallies: Iterable[tuple[int, Sequence[Sequence[str]]]]) -> "Skipped":
-        total, named = 0, list[tuple[str, ...]]()
-        for count, more in tallies:
-            total, named = total + count, heapq.nsmallest(MOST_NAMED, [*named, *map(tuple, more)])
-        return cls(total, named)
 
-    def __str__(self) -> str:
-        examples = "; ".join(f"{path!r} ({reason})" for path, reason in self.named[:5])
-        files = "1 file" if self.total == 1 else f"{self.total:,} files"
-        return f"{files}{', such as' if self.total > 5 else ':'} {examples}"
+class Judge(Protocol):
+    """A model and its data, in a task."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Empty for regression."""
+
+    def verdicts(self, piece: Any) -> Iterator[Verdicts]:
+        """For every input of the piece, in order."""
+
+
+def require_finite(scores: np.ndarray) -> None:
+    if not np.isfinite(scores).all():
+        raise HowdahError("The model's scores are not finite, so its training diverged; train it again.")
+
+
+def with_nulls(values: np.ndarray, valid: np.ndarray) -> pa.Array:
+    buffers = np.packbits(valid, bitorder="little"), np.ascontiguousarray(values)
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(values.dtype), len(values), [*map(pa.py_buffer, buffers)]
+    )
