@@ -15,6 +15,7 @@ _HOMES = {
     "evaluate": "drivers.evaluate",
     "list_layers": "drivers.convolve",
     "pack_images": "drivers.pack_images",
+    "pack_table": "drivers.pack_table",
     "pdcnn": "drivers.pdcnn",
     "predict": "drivers.predict",
     "screen": "drivers.screen",

@@ -9,6 +9,7 @@ from howdah.cli.output import show
 from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
 from howdah.lib.records.options import OutputOptions
+from howdah.lib.tables.options import TableOptions
 
 
 @click.group("pack")
@@ -18,6 +19,7 @@ def command() -> None:
     \b
     Example:
       howdah pack images photos/ photos.packed
+      howdah pack table houses.csv houses.packed --target price
     """
 
 
@@ -42,10 +44,38 @@ def images(source: str, destination: str, as_json: bool, **options: Any) -> None
     from howdah.drivers.pack_images import pack_images
 
     packed = pack_images(source, destination, **options)
+    show(packed, as_json, _sentence(packed, f"images of {len(packed.classes):,} classes", packed.preparation))
+
+
+@command.command("table")
+@click.argument("source", metavar="SRC")
+@click.argument("destination", metavar="DST")
+@options_from(TableOptions, Execution)
+@json_option
+def table(source: str, destination: str, as_json: bool, **options: Any) -> None:
+    """Pack the table SRC into the new folder DST.
+
+    SRC is delimited text, which may be compressed; Parquet; ORC; or a Hive or Spark table's folder.
+    Rows are divided 80:10:10, at random unless a --split-by option is given.
+
+    \b
+    Examples:
+      howdah pack table houses.csv houses.packed --target price --drop listing_id
+      howdah pack table adult.data adult.packed --target last
+      howdah pack table hdfs:///warehouse/sales hdfs:///data/sales --columns day,shop,sold --target sold
+      howdah pack table readings.parquet readings.packed --target pm2.5 --split-by-time date
+    """
+    from howdah.drivers.pack_table import pack_table
+
+    packed = pack_table(source, destination, **options)
+    task = f"{len(packed.classes):,} classes" if packed.classes else "regression"
+    show(packed, as_json, _sentence(packed, f"rows for {task}", f"{packed.width:,} inputs"))
+
+
+def _sentence(packed: Any, what: str, form: object) -> str:
     splits = ", ".join(f"{rows:,} {split}" for split, rows in packed.splits.items())
     skipped = f" Skipped {packed.skipped:,}." if packed.skipped else ""
-    sentence = (
-        f"Packed {packed.records:,} images of {len(packed.classes):,} classes ({splits}) "
-        f"as {packed.preparation} into {packed.dataset} in {packed.seconds:.1f} s.{skipped}"
+    return (
+        f"Packed {packed.records:,} {what} ({splits}) "
+        f"as {form} into {packed.dataset} in {packed.seconds:.1f} s.{skipped}"
     )
-    show(packed, as_json, sentence)

@@ -6,7 +6,7 @@ from typing import Any
 
 import xxhash
 
-from howdah.lib.datasets.manifest import SKIPPED_FILE, SPLITS, Dataset, Shard
+from howdah.lib.datasets.manifest import SKIPPED_FILE, SPLITS, Dataset, move_shards
 from howdah.lib.images.packing import ShardPlan, encoding_for
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.storage import Location
@@ -33,7 +33,7 @@ def gather(draft: Location, plan: ShardPlan, outputs: dict[str, list[Any]]) -> D
         location=draft,
         kind="images",
         classes=tuple(classes["names"]),
-        splits={split: _move_shards(shards[split], work, draft / split) for split in SPLITS if shards[split]},
+        splits={split: move_shards(shards[split], work, draft / split) for split in SPLITS if shards[split]},
         class_counts={split: tuple(counts) for split, counts in classes["counts"].items()},
         skipped=sum(skipped["count"] for skipped in outputs["skipped"]),
         digest=xxhash.xxh3_128_hexdigest(json.dumps(content).encode()),
@@ -45,16 +45,6 @@ def gather(draft: Location, plan: ShardPlan, outputs: dict[str, list[Any]]) -> D
     if dataset.skipped:
         (work / SKIPPED_FILE).rename(draft / SKIPPED_FILE)
     return dataset
-
-
-def _move_shards(summaries: list[dict[str, Any]], work: Location, folder: Location) -> tuple[Shard, ...]:
-    folder.make_folder()
-    shards = tuple(
-        Shard(f"{folder.name}/part-{each['number']:05}.parquet", each["rows"]) for each in summaries
-    )
-    for summary, shard in zip(summaries, shards, strict=True):
-        (work / summary["file"]).rename(folder.parent / shard.name)
-    return shards
 
 
 def _statistics(

@@ -127,8 +127,15 @@ def dataset_kind(location: Location) -> str | None:
         return manifest["kind"]
 
 
-def shard_name(split: str, number: int) -> str:
-    return f"{split}/part-{number:05d}.parquet"
+def move_shards(summaries: list[dict[str, Any]], work: Location, folder: Location) -> tuple[Shard, ...]:
+    """Give the files that reducers left in `work` their names in a split's folder."""
+    folder.make_folder()
+    shards = tuple(
+        Shard(f"{folder.name}/part-{each['number']:05}.parquet", each["rows"]) for each in summaries
+    )
+    for summary, shard in zip(summaries, shards, strict=True):
+        (work / summary["file"]).rename(folder.parent / shard.name)
+    return shards
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A column's cells, of any Arrow type, as text and as labels."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,10 @@ def labels(texts: pa.Array) -> pa.Array:
         texts = pc.utf8_normalize(texts, "NFKC")
     spaced = pc.replace_substring_regex(pc.utf8_trim_whitespace(pc.utf8_lower(texts)), r"\s+", " ")
     return pc.replace_substring_regex(spaced, r"^(-?\d+)(?:\.0+|,00?)$", r"\1")
+
+
+def labels_of(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(labels(strings(texts)).to_pylist())
 
 
 def places_in(texts: pa.Array, known: tuple[str, ...]) -> np.ndarray:

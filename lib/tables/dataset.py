@@ -1,6 +1,7 @@
 """A packed table. Its shards hold the source's own columns, and three of ours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -41,18 +42,21 @@ class TableDataset(Manifest):
         return {"table": {"columns": self.columns, "preparation": self.preparation.to_json()}}
 
 
-def write_rows(file: BinaryIO, rows: pa.RecordBatch, inputs: Floats, targets: Floats) -> None:
-    """`rows` has the source's columns and `ROW`."""
-    packed = pa.Array.from_buffers(pa.binary(4 * inputs.shape[1]), len(rows), [None, pa.py_buffer(inputs)])
-    pq.write_table(
-        pa.Table.from_batches(
-            [rows.append_column(INPUTS, packed).append_column(TARGET, from_numpy(targets))]
-        ),
-        file,
-        use_dictionary=False,
-        write_statistics=False,
-        write_page_checksum=True,
-    )
+def write_shard(file: BinaryIO, groups: Iterable[tuple[pa.RecordBatch, Floats, Floats]]) -> None:
+    """Each group is (rows, inputs, targets). The rows have the source's columns and `ROW`."""
+    with ExitStack() as held:
+        writer = None
+        for rows, inputs, targets in groups:
+            packed = pa.Array.from_buffers(
+                pa.binary(inputs[0].nbytes), len(rows), [None, pa.py_buffer(inputs)]
+            )
+            batch = rows.append_column(INPUTS, packed).append_column(TARGET, from_numpy(targets))
+            writer = writer or held.enter_context(
+                pq.ParquetWriter(
+                    file, batch.schema, use_dictionary=False, write_statistics=False, write_page_checksum=True
+                )
+            )
+            writer.write_batch(batch)
 
 
 def load_rows(dataset: TableDataset, shard: Shard) -> tuple[Floats, Floats]:
@@ -63,7 +67,7 @@ def load_rows(dataset: TableDataset, shard: Shard) -> tuple[Floats, Floats]:
         for batch in group.to_batches():
             rows, packed = slice(start, start + len(batch)), batch[INPUTS]
             values = np.frombuffer(
-                packed.buffers()[1], np.float32, inputs[rows].size, packed.offset * inputs.strides[0]
+                packed.buffers()[1], np.float32, inputs[rows].size, packed.offset * inputs[0].nbytes
             )
             inputs[rows], targets[rows] = values.reshape(len(batch), -1), to_numpy(batch[TARGET])
             start += len(batch)

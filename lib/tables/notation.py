@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow as pa
 from howdah.lib.errors import HowdahError
 from howdah.lib.tables import cells as text
 from howdah.lib.tables.arrow import from_numpy
-from howdah.lib.tables.columns import NOTATIONS, NUMBER, READERS, TIME, TRUTH, Reading
+from howdah.lib.tables.columns import CATEGORY, NOTATIONS, NUMBER, READERS, TIME, Reading
 from howdah.lib.tables.options import ReadingOptions
 
 _FLAGS = {NUMBER: "decimal", TIME: "dates"}
@@ -18,14 +19,32 @@ _FLAGS = {NUMBER: "decimal", TIME: "dates"}
 
 @dataclass
 class Evidence:
-    """Counts of cells: "present", those of each kind, and those that only one notation can read."""
+    """Counts of cells: numbers, times and words; those that only one notation reads; and distinct ones."""
 
     counts: Counter[str] = field(default_factory=Counter)
     ambiguous: dict[str, str] = field(default_factory=dict)  # an example, by kind
 
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        return cls(Counter(value["counts"]), value["ambiguous"])
+
     def add(self, other: "Evidence") -> None:
         self.counts.update(other.counts)
         self.ambiguous = other.ambiguous | self.ambiguous
+
+    @property
+    def present(self) -> int:
+        return self.counts[NUMBER] + self.counts[TIME] + self.counts["word"]
+
+    @property
+    def kind(self) -> str:
+        """Numbers and times may have strays among them: a few, or a few words over and over."""
+        kind = max(NUMBER, TIME, key=lambda each: self.counts[each])
+        fitting, variety = self.counts[kind], self.counts[f"distinct {kind}"]
+        strays = self.present - fitting
+        are_few = strays <= fitting / 9 or (strays == 1 and fitting > 2)
+        are_placeholders = variety > 10 * max(1, self.counts["distinct word"])
+        return kind if fitting and (are_few or are_placeholders) else CATEGORY
 
     def shown_notation(self, kind: str) -> str | None:
         """The one that the cells show, if nearly all agree."""
@@ -35,26 +54,26 @@ class Evidence:
 
 def evidence_of(cells: pa.Array, missing: tuple[str, ...] = text.MISSING) -> Evidence:
     found, evidence = text.distinct(cells), Evidence()
-    present = ~Reading(NUMBER, missing=missing).is_missing(found.texts)
-    texts, counts = found.texts.filter(from_numpy(present)), found.counts[present]
-    evidence.counts["present"] = int(counts.sum())
-    if not text.is_text(cells):
-        is_time = pa.types.is_temporal(cells.type) and not pa.types.is_duration(cells.type)
-        evidence.counts[TIME if is_time else TRUTH if cells.type == pa.bool_() else NUMBER] = int(
-            counts.sum()
-        )
-        return evidence
+    texts, counts, tally = found.texts, found.counts, evidence.counts
     for kind, read in READERS.items():
         first, second = read(texts)
+        if not text.is_text(cells):  # a stored 1.234 is in no doubt
+            second = first
         in_first, in_second = ~np.isnan(first), ~np.isnan(second)
-        masks = in_first | in_second, in_first & ~in_second, in_second & ~in_first
-        for name, mask in zip((kind, *NOTATIONS[kind]), masks, strict=True):
-            evidence.counts[name] = int(counts[mask].sum())
-        if len(unclear := np.flatnonzero(in_first & in_second & (first != second))):
-            evidence.ambiguous[kind] = texts[int(unclear[0])].as_py()
-        texts, counts = texts.filter(from_numpy(~masks[0])), counts[~masks[0]]
-    evidence.counts[TRUTH] = int(counts[~np.isnan(text.read_truths(texts))].sum())
-    evidence.counts[NUMBER] += int(counts[text.matches(texts, r"(?i)[-+]?(inf|infinity|∞)")].sum())
+        fits, is_unclear = in_first | in_second, in_first & in_second & (first != second)
+        for name, mask in zip(
+            (kind, *NOTATIONS[kind]), (fits, fits & ~in_second, fits & ~in_first), strict=True
+        ):
+            tally[name] = int(counts[mask].sum())
+        tally[f"distinct {kind}"] = int(fits.sum())
+        if is_unclear.any():
+            evidence.ambiguous[kind] = texts[int(is_unclear.argmax())].as_py()
+        texts, counts = texts.filter(from_numpy(~fits)), counts[~fits]
+    is_word = ~Reading(NUMBER, missing=missing).is_missing(texts)
+    is_infinite = text.matches(texts, r"(?i)[-+]?(inf|infinity|∞)")
+    tally[NUMBER] += int(counts[is_infinite].sum())
+    is_word &= ~is_infinite
+    tally["word"], tally["distinct word"] = int(counts[is_word].sum()), int(is_word.sum())
     return evidence
 
 
@@ -72,14 +91,17 @@ def known_notation(kind: str, own: Evidence, table: Evidence, options: ReadingOp
 
 
 def settled_notation(
-    name: str, kind: str, own: Evidence, table: Evidence, options: ReadingOptions
+    name: str, kind: str, own: Evidence, table: Evidence, options: ReadingOptions, has_points: bool
 ) -> str | None:
+    """`has_points` says that the file is of a sort in which 1.234 is never a thousand."""
     if kind not in NOTATIONS:
         return None
     notation, (first, second) = known_notation(kind, own, table, options), NOTATIONS[kind]
-    if notation is None and kind in own.ambiguous:
+    if notation is None and (example := own.ambiguous.get(kind)):
+        if kind == NUMBER and has_points and "." in example and not own.counts["comma"]:
+            return "point"
         raise HowdahError(
-            f"{own.ambiguous[kind]!r} in the column {name!r} can be read in two ways, and the other values "
+            f"{example!r} in the column {name!r} can be read in two ways, and the other values "
             f"do not settle it; give --{_FLAGS[kind]} {first} or --{_FLAGS[kind]} {second}."
         )
     return notation or max(first, second, key=lambda each: own.counts[each])

@@ -1,5 +1,7 @@
 """Numbers as people write them: 1.234,5 or $1,234.50, 12% or (3)."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,9 +29,11 @@ def read_numbers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
     12% is 12, as it would be under a heading that says %.
     """
-    if not matches(texts, r"[-+\d.,eE]*").all():
+    if (untidy := ~matches(texts, r"[-+]?[\d.,]*(?:[eE][-+]?\d+)?|\D*")).any():
+        tidied = texts.filter(from_numpy(untidy))
         for pattern, replacement in _TIDYING:
-            texts = pc.replace_substring_regex(texts, pattern, replacement)
+            tidied = pc.replace_substring_regex(tidied, pattern, replacement)
+        texts = pc.replace_with_mask(texts, from_numpy(untidy), tidied)
     return _read(texts, _WITH_POINT, ",", "."), _read(texts, _WITH_COMMA, ".", ",")
 
 
@@ -42,11 +46,15 @@ def plain_numbers(texts: pa.Array) -> np.ndarray:
 
 
 def _read(texts: pa.Array, pattern: str, thousands: str, decimal: str) -> np.ndarray:
-    bare = pc.replace_substring(pc.replace_substring(texts, thousands, ""), decimal, ".")
-    return _cast(bare, matches(texts, pattern))
+    def bare(readable: pa.Array) -> pa.Array:
+        return pc.replace_substring(pc.replace_substring(readable, thousands, ""), decimal, ".")
+
+    return _cast(texts, matches(texts, pattern), bare)
 
 
-def _cast(texts: pa.Array, readable: np.ndarray) -> np.ndarray:
+def _cast(
+    texts: pa.Array, readable: np.ndarray, bare: Callable[[pa.Array], pa.Array] = lambda texts: texts
+) -> np.ndarray:
     values = np.full(len(texts), np.nan)
-    values[readable] = to_numpy(texts.filter(from_numpy(readable)).cast(pa.float64()))
+    values[readable] = to_numpy(bare(texts.filter(from_numpy(readable))).cast(pa.float64()))
     return values

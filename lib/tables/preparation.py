@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from howdah.lib.errors import HowdahError
-from howdah.lib.tables.arrow import strings
-from howdah.lib.tables.cells import labels
+from howdah.lib.tables.cells import labels_of
 from howdah.lib.tables.columns import CATEGORY, CYCLES, KINDS, NOTATIONS, Column, Reading
 from howdah.lib.tables.names import listing, matching
 from howdah.lib.tables.notation import notations_of
@@ -91,7 +90,7 @@ class TablePreparation:
         return encoded._replace(values=np.ascontiguousarray(encoded.values))
 
     def targets(self, batch: pa.RecordBatch) -> Encoded:
-        """Each row's class number or standardised value (rows,). NaN if it is missing, unreadable or unseen."""
+        """Each row's class number or standardised value (rows,). NaN if missing, unreadable or unseen."""
         values, marked = self.target_values(batch)
         if not self.classes:
             values = self.target_column.scaled(values).clip(-FURTHEST_TARGET, FURTHEST_TARGET)
@@ -108,7 +107,7 @@ class TablePreparation:
 
     @cached_property
     def _class_labels(self) -> tuple[str, ...]:
-        return tuple(labels(strings(self.classes)).to_pylist())
+        return labels_of(self.classes)
 
     def to_json(self) -> dict[str, Any]:
         *columns, target = map(_column_to_json, (*self.columns, self.target_column))

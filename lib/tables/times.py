@@ -43,6 +43,8 @@ def read_times(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     texts = pc.replace_substring(pc.utf8_lower(texts), "\u202f", " ")
     left = np.flatnonzero(matches(texts, r".*\d.*"))
     for form in _FORMS:
+        if not len(left):
+            break
         found = pc.extract_regex(texts.take(from_numpy(left)), form)
         if (fits := to_numpy(found.is_valid())).any():
             parts = dict(zip(found.type.names, found.drop_null().flatten(), strict=True))

@@ -1,0 +1,185 @@
+"""What one pass over all rows finds out, and what kind of target that shows."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from howdah.lib.errors import HowdahError
+from howdah.lib.progress import log
+from howdah.lib.tables import cells as text
+from howdah.lib.tables.arrow import strings
+from howdah.lib.tables.columns import CATEGORY, NUMBER, TIME, Column, Reading
+from howdah.lib.tables.delimited import Skipped
+from howdah.lib.tables.limits import MOST_CLASSES
+from howdah.lib.tables.notation import Evidence, evidence_of
+from howdah.lib.tables.options import TableOptions
+from howdah.lib.tables.preparation import TablePreparation
+from howdah.lib.wording import some_of
+
+MOST_NUMBERED_CLASSES = 20  # more distinct whole numbers are taken for a quantity
+_MOST_SPELLINGS = 5 * MOST_CLASSES
+
+
+@dataclass
+class Survey:
+    rows: int = 0
+    size: int = 0  # bytes in memory
+    numbers: int = 0  # rows whose target is a finite number
+    spellings: Counter[str] = field(
+        default_factory=Counter
+    )  # of the target; given up once there are too many
+    target: Evidence = field(default_factory=Evidence)
+    time: Evidence = field(default_factory=Evidence)
+    misfits: Skipped = field(default_factory=Skipped)
+
+    @classmethod
+    def of(cls, batch: pa.RecordBatch, options: TableOptions, known: "Survey") -> Self:
+        """`known` is what earlier batches showed."""
+        cells, missing = batch[options.target], missing_labels(options)
+        numbers = np.count_nonzero(~np.isnan(Reading(NUMBER, "point", missing).values(cells)[0]))
+        survey = cls(len(batch), batch.nbytes, int(numbers), target=evidence_of(cells, missing))
+        if not known.has_many_spellings:
+            found = text.distinct(cells)
+            kept = slice(_MOST_SPELLINGS + 1)
+            for spelling, count in zip(
+                found.texts[kept].to_pylist(), found.counts[kept].tolist(), strict=True
+            ):
+                survey.spellings[spelling[: text.LONGEST_LABEL]] += count
+        if options.split_by_time:
+            survey.time = evidence_of(batch[options.split_by_time], missing)
+        return survey
+
+    @property
+    def has_many_spellings(self) -> bool:
+        return len(self.spellings) > _MOST_SPELLINGS
+
+    def add(self, other: "Survey") -> None:
+        self.rows += other.rows
+        self.size += other.size
+        self.numbers += other.numbers
+        self.spellings.update({} if self.has_many_spellings else other.spellings)
+        self.target.add(other.target)
+        self.time.add(other.time)
+        self.misfits.count += other.misfits.count
+        self.misfits.examples = (self.misfits.examples + other.misfits.examples)[:5]
+
+    def counts_by_class(self, goal: TablePreparation) -> list[int]:
+        """For regression, one count: of the rows that have a target."""
+        if not goal.classes:
+            return [self.numbers]
+        classes, _ = goal.target_values(pa.RecordBatch.from_arrays([strings(self.spellings)], [goal.target]))
+        known, counts = ~np.isnan(classes), np.array(list(self.spellings.values()))
+        return np.bincount(classes[known].astype(int), counts[known], len(goal.classes)).astype(int).tolist()
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {name: vars(getattr(self, name)) for name in ("target", "time", "misfits")}
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        inner = {name: Evidence.from_json(value[name]) for name in ("target", "time")}
+        return cls(
+            **value
+            | inner
+            | {"spellings": Counter(value["spellings"]), "misfits": Skipped(**value["misfits"])}
+        )
+
+
+def missing_labels(options: TableOptions) -> tuple[str, ...]:
+    if not options.missing + options.not_missing:
+        return text.MISSING
+    more, fewer = map(text.labels_of, (options.missing, options.not_missing))
+    return tuple(each for each in dict.fromkeys((*text.MISSING, *more)) if each not in fewer)
+
+
+def choose_goal(survey: Survey, options: TableOptions) -> TablePreparation:
+    """Say which task the target is, and return a preparation that has only that target, not yet scaled."""
+    name, missing = str(options.target), missing_labels(options)
+    # Summed over batches, the counts of distinct cells would depend on how the file was cut.
+    evidence = Evidence(Counter({key: survey.target.counts[key] for key in (NUMBER, TIME, "word")}))
+    if not survey.has_many_spellings:
+        distinct = evidence_of(strings(survey.spellings), missing).counts
+        evidence.counts.update({key: count for key, count in distinct.items() if key.startswith("distinct")})
+    is_mostly_numbers = survey.has_many_spellings and 2 * survey.numbers > evidence.present
+    is_numeric = evidence.kind == NUMBER or is_mostly_numbers or name in options.as_number
+    is_numeric &= name not in options.as_category
+    if evidence.kind == TIME and not options.task:
+        raise HowdahError(f"The target {name!r} holds dates or times; give a column of numbers or of labels.")
+    missing = (*missing, *text.NOTHING) if is_numeric else _missing_among_words(survey, options)
+    spellings = _spellings_by_class(survey, missing, is_numeric)
+    task, reason = _task(survey, spellings, is_numeric)
+    if options.task == "regression" and not survey.numbers:
+        raise HowdahError(
+            f"The target {name!r} holds no numbers, so it cannot be --task regression; check --target."
+        )
+    if len(spellings) < 2 and not survey.has_many_spellings:
+        found = f"only the value {next(iter(spellings))!r}" if spellings else "no values"
+        raise HowdahError(f"The target {name!r} has {found}, so there is nothing to learn; check --target.")
+    other = "regression" if task == "classification" else "classification"
+    overruling = f"; --task {other} overrules that" if is_numeric else ""
+    why = "as asked" if options.task else f"since {reason}{overruling}"
+    log.info("Predicting %r by %s, %s.", name, options.task or task, why)
+    if (options.task or task) == "regression":
+        return TablePreparation((), Column(name, Reading(NUMBER, "point", missing_labels(options))), ())
+    classes = _classes(name, survey, spellings, is_numeric)
+    return TablePreparation((), Column(name, Reading(CATEGORY, None, missing)), classes)
+
+
+def _missing_among_words(survey: Survey, options: TableOptions) -> tuple[str, ...]:
+    """Among labels, `null` names the null class, and among EU and AS, `NA` is North America."""
+    missing, asked = missing_labels(options), text.labels_of(options.missing)
+    spellings = survey.spellings
+    labels = dict(zip(spellings, text.labels_of(spellings), strict=True))
+    words = [spelling for spelling, label in labels.items() if label not in missing]
+    if {labels[word] for word in words} <= {*text.TRUE, *text.FALSE}:
+        return missing
+    are_codes = all(len(word) == 2 and word.isalpha() and word.isupper() for word in words)
+    doubtful = ["null", *(["NA"] if are_codes else [])]
+    kept = [each for each in doubtful if each in spellings and each.lower() in set(missing) - set(asked)]
+    for each in kept:
+        log.warning(
+            "The target %r, in %s rows, is taken for a class; "
+            "if it means that there is none, give --missing %s.",
+            each,
+            f"{spellings[each]:,}",
+            each,
+        )
+    return tuple(label for label in missing if label not in text.labels_of(kept))
+
+
+def _spellings_by_class(survey: Survey, missing: tuple[str, ...], is_numeric: bool) -> dict[str, list[str]]:
+    """By label, the commonest spelling first."""
+    spellings = sorted(survey.spellings, key=lambda each: (-survey.spellings[each], each))
+    numbers, _ = Reading(NUMBER, "point", missing).values(strings(spellings))
+    classes = defaultdict(list)
+    for spelling, label, number in zip(spellings, text.labels_of(spellings), numbers, strict=True):
+        if label not in missing and not (is_numeric and np.isnan(number)):
+            classes[label].append(spelling)
+    return classes
+
+
+def _task(survey: Survey, labels: dict[str, list[str]], is_numeric: bool) -> tuple[str, str]:
+    if not is_numeric:
+        return "classification", "it holds labels"
+    if survey.has_many_spellings:
+        return "regression", "it holds thousands of different numbers"
+    are_whole = all(label.removeprefix("-").isdigit() for label in labels)
+    if len(labels) == 2 or (are_whole and len(labels) <= min(MOST_NUMBERED_CLASSES, survey.numbers / 2)):
+        return "classification", f"it holds only {len(labels)} different numbers"
+    return "regression", f"it holds {len(labels):,} different numbers"
+
+
+def _classes(name: str, survey: Survey, spellings: dict[str, list[str]], is_numeric: bool) -> tuple[str, ...]:
+    if survey.has_many_spellings or len(spellings) > MOST_CLASSES:
+        raise HowdahError(
+            f"The target {name!r} has more than {MOST_CLASSES:,} classes; "
+            "check --target, or give --task regression."
+        )
+    if is_numeric:
+        numbers, _ = Reading(NUMBER, "point").values(strings(spellings))
+        return tuple(label for _, label in sorted(zip(numbers, spellings, strict=True)))
+    if merged := [" = ".join(each) for each in spellings.values() if len(each) > 1]:
+        log.warning("Spellings that differ only in case or spacing are one class: %s.", some_of(merged))
+    return tuple(spellings[label][0] for label in sorted(spellings))
