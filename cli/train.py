@@ -6,21 +6,31 @@ import click
 
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
+from howdah.cli.sections import SectionedCommand
+from howdah.lib.dense.options import NetOptions
 from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
 from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.rounds.options import RoundOptions
-from howdah.lib.training.options import TrainOptions
+from howdah.lib.tables.options import TableOptions
+from howdah.lib.training.options import StepOptions, TrainOptions
 
 if TYPE_CHECKING:
     from howdah.drivers.dry_run import DryRun
     from howdah.drivers.train import Trained
 
+SECTIONS = {
+    "Training": [StepOptions],
+    "Only for images": [TrainOptions, PruneOptions, ImageOptions],
+    "Only for a table": [NetOptions, TableOptions],
+    "Where and how it runs": [RoundOptions, Execution],
+}
 
-@click.command("train")
+
+@click.command("train", cls=SectionedCommand, sections=SECTIONS)
 @click.argument("data")
 @click.argument("run")
-@options_from(TrainOptions, PruneOptions, ImageOptions, RoundOptions, Execution)
+@options_from(TrainOptions, PruneOptions, ImageOptions, NetOptions, TableOptions, RoundOptions, Execution)
 @click.option(
     "--dry-run", is_flag=True, help="Only show the containers, memory, space and time it will take."
 )
@@ -28,12 +38,13 @@ if TYPE_CHECKING:
 def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -> None:
     """Train a net on DATA, and keep it in the folder RUN. Repeating the command resumes the run.
 
-    DATA is a folder per class, a tar or zip of one, or a packed data set.
+    DATA is a packed data set, or anything that `howdah pack` takes: images, or a table with its --target.
 
     \b
     Examples:
       howdah train photos/ run/
       howdah train photos/ small/ --prune 0.3
+      howdah train houses.csv run/ --target price --drop listing_id
       howdah train hdfs:///data/rocks hdfs:///runs/rocks --net resnet18 --workers 8
     """
     from howdah.drivers.train import train
@@ -46,22 +57,29 @@ def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -
 
 
 def describe_model(trained: "Trained") -> str:
-    score = (
-        "There were no held-out images to score it on."
-        if trained.accuracy is None
-        else f"Its {trained.split} accuracy is {trained.accuracy:.2%} (macro-F1 {trained.macro_f1:.3f})."
-    )
+    score = "Nothing was held out to score it on."
+    if trained.accuracy is not None:
+        score = f"Its {trained.split} accuracy is {trained.accuracy:.2%} (macro-F1 {trained.macro_f1:.3f})."
+    elif trained.rmse is not None:
+        score = f"Its {trained.split} RMSE is {trained.rmse:.5g}."
     left, whole = trained.forward_flops, trained.unpruned_forward_flops
     if left and whole and left < whole:
         score += f" Pruning removed {1 - left / whole:.1%} of its FLOPs."
-    return f"Trained {trained.model} on {trained.records:,} images. {score}"
+    unit = "rows" if trained.kind == "table" else "images"
+    return f"Trained {trained.model} on {trained.records:,} {unit}. {score}"
 
 
 def _describe(needs: "DryRun") -> str:
+    from howdah.lib.training.table_plan import TablePlan
+
     plan, replicated = needs.plan, needs.store_bytes * needs.replication
-    pruning = f", pruned by {plan.prune_by} after round {plan.prune_after:,}" if plan.prune_by else ""
+    if isinstance(plan, TablePlan):
+        net, unit, pruning = plan.net_name, "rows", ""
+    else:
+        net, unit = plan.net, "images"
+        pruning = f", pruned by {plan.prune_by} after round {plan.prune_after:,}" if plan.prune_by else ""
     return (
-        f"Plan:       {plan.net}, {plan.epochs:g} epochs, {plan.workers} workers × {plan.batch} images, "
+        f"Plan:       {net}, {plan.epochs:g} epochs, {plan.workers} workers × {plan.batch} {unit}, "
         f"{needs.rounds:,} rounds, {needs.flops / 1e15:.3g} PFLOP{pruning}\n"
         f"Containers: {needs.containers}; "
         f"each task has {needs.task_memory_mb:,} MB and {needs.task_cores} core(s)\n"

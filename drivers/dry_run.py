@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from howdah.drivers.run_setup import RunSetup
 from howdah.drivers.submission import JobRequest, bytes_to_ship, container_sizes, tasks_for
@@ -10,7 +10,10 @@ from howdah.lib.execution import Execution
 from howdah.lib.hadoop_conf import site_properties
 from howdah.lib.rounds.checkpoints import KEPT
 from howdah.lib.rounds.cost import REPLICATION, exchange_seconds
-from howdah.lib.training.schedule import Schedule
+
+if TYPE_CHECKING:
+    from howdah.lib.training.plan import Plan
+    from howdah.lib.training.table_plan import TablePlan
 
 JOB_SECONDS = {"hadoop": 20, "spark": 15}  # to start a job and its Python
 LOCAL_JOB_SECONDS = 2
@@ -28,7 +31,7 @@ class DryRun:
     hours: float
     rounds: int
     flops: int
-    plan: Schedule  # a `Plan` for images, or a `TablePlan`
+    plan: "Plan | TablePlan"
 
 
 class Stretch(NamedTuple):
@@ -40,7 +43,7 @@ class Stretch(NamedTuple):
 
 
 class Workload(NamedTuple):
-    plan: Schedule
+    plan: "Plan | TablePlan"
     request: JobRequest
     execution: Execution
     data_bytes: int  # that packing would write

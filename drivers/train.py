@@ -6,7 +6,7 @@ from typing import Any, Literal, overload
 
 from howdah.drivers.dry_run import DryRun, estimate_training
 from howdah.drivers.run_setup import RunSetup
-from howdah.drivers.train_images import ImageTraining
+from howdah.drivers.train_kind import training_for
 from howdah.lib.progress import log
 from howdah.lib.rounds.run import Run
 from howdah.lib.storage import Location, Place
@@ -16,6 +16,7 @@ from howdah.lib.storage import Location, Place
 class Trained:
     model: str
     digest: str
+    kind: str  # "images" or "table"
     accuracy: float | None  # on `split`; None for a regression, or if nothing is held out
     macro_f1: float | None
     recall: dict[str, float | None]
@@ -38,17 +39,20 @@ def train(data: Place, run: Place, *, dry_run: Literal[True], **options: Any) ->
 def train(data: Place, run: Place, *, dry_run: bool = False, **options: Any) -> Trained | DryRun:
     """Train a net on a packed data set or a raw source, or resume the run that is in `run`.
 
-    The options are those of `TrainOptions`, `PruneOptions`, `ImageOptions`, `RoundOptions` and `Execution`.
+    The options are those of `StepOptions`, `RoundOptions` and `Execution`; for images, of `TrainOptions`,
+    `PruneOptions` and `ImageOptions`; and for a table, of `NetOptions` and `TableOptions`.
     With `dry_run`, only say what the run would take.
     """
     started = time.monotonic()
-    setup = ImageTraining.parse(Location.parse(data), Run(Location.parse(run)), options)
+    setup = training_for(Location.parse(data), Run(Location.parse(run)), options)
     setup.check()
     return estimate_training(setup, setup.workload()) if dry_run else complete_training(setup, started)
 
 
 def complete_training(setup: RunSetup[Any, Any], started: float) -> Trained:
-    result = Trained(str(setup.run.model), **setup.complete(), seconds=time.monotonic() - started)
+    result = Trained(
+        str(setup.run.model), kind=setup.kind, **setup.complete(), seconds=time.monotonic() - started
+    )
     for drop in result.dropped:
         log.warning(
             "Worker {worker} was dropped from {rounds} of {} rounds: {reason}.".format(result.rounds, **drop)

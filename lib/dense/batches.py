@@ -1,4 +1,4 @@
-"""A table's mini-batches, dealt as images are, and read through a cache of a few shards."""
+"""A table's mini-batches, dealt as images are, and read through a bounded cache of shards."""
 
 from collections.abc import Iterator
 from functools import lru_cache, partial
@@ -9,7 +9,13 @@ from howdah.lib.arrays import Floats
 from howdah.lib.tables.dataset import TableDataset, load_rows
 from howdah.lib.training.dealing import CACHED_SHARDS, Dealing
 
+CACHE_BYTES = 256 << 20
 GATHERED_VALUES = 1 << 17  # for several steps at once, since one step takes less time than finding its rows
+
+
+def shard_bytes(dataset: TableDataset) -> int:
+    """Of the largest training shard, once it is loaded."""
+    return 4 * (dataset.preparation.width + 1) * max(shard.rows for shard in dataset.splits["train"])
 
 
 class TableBatches:
@@ -19,7 +25,7 @@ class TableBatches:
         self._shards = dataset.splits["train"]
         self._dealing = Dealing([shard.rows for shard in self._shards], seed, workers, batch)
         self._steps_at_once = max(GATHERED_VALUES // (batch * dataset.preparation.width), 1)
-        self._load = lru_cache(CACHED_SHARDS)(partial(load_rows, dataset))
+        self._load = lru_cache(max(CACHE_BYTES // shard_bytes(dataset), 1))(partial(load_rows, dataset))
         self._row_order = lru_cache(CACHED_SHARDS)(self._dealing.row_order)
 
     def get(self, worker: int, step: int) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from howdah.lib.tables.dataset import TableDataset
 
 NO_LAYERS = "none"
-LEAST_WIDTH, MOST_WIDTH = 16, 128  # of the default first layer
+LEAST_WIDTH, MOST_WIDTH = 32, 128  # of the default first layer
 MOST_LAYERS, MOST_WEIGHTS = 100, 100_000_000
 _WIDTHS = re.compile(r"[1-9][0-9]{0,8}(,[1-9][0-9]{0,8})*")
 
@@ -40,9 +40,11 @@ class NetOptions(Options):
 
 
 def choose_net(options: NetOptions, dataset: "TableDataset") -> DenseNet:
-    hidden = default_hidden(dataset.rows("train")) if options.widths is None else options.widths
-    preparation = dataset.preparation
-    net = DenseNet((preparation.width, *hidden, len(preparation.classes) or 1), options.activation)
+    preparation, hidden = dataset.preparation, options.widths
+    outputs = len(preparation.classes) or 1
+    if hidden is None:
+        hidden = default_hidden(dataset.rows("train"), outputs)
+    net = DenseNet((preparation.width, *hidden, outputs), options.activation)
     if net.size > MOST_WEIGHTS:
         raise HowdahError(
             f"The net would have {net.size:,} weights, and the limit is {MOST_WEIGHTS:,}; "
@@ -51,9 +53,9 @@ def choose_net(options: NetOptions, dataset: "TableDataset") -> DenseNet:
     return net
 
 
-def default_hidden(rows: int) -> tuple[int, ...]:
-    """The power of two that is nearest to 2 ∛rows, and half of it."""
-    width = min(max(2 ** round(1 + log2(rows) / 3), LEAST_WIDTH), MOST_WIDTH)
+def default_hidden(rows: int, outputs: int = 1) -> tuple[int, ...]:
+    """The power of two that is nearest to 2 ∛rows, or to twice the classes; and half of it."""
+    width = min(max(2 ** round(1 + log2(max(rows ** (1 / 3), outputs))), LEAST_WIDTH), MOST_WIDTH)
     return width, width // 2
 
 

@@ -1,7 +1,7 @@
 """The plan of gradient training on a table. Its defaults depend on the table alone, not on the machine."""
 
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, log2
 
 from howdah.lib.dense.net import DenseNet
 from howdah.lib.dense.options import NetOptions, spelt_widths
@@ -12,6 +12,12 @@ from howdah.lib.training.schedule import LEAST_ROUNDS, Schedule, default_outer_m
 ROWS_PER_WORKER = 100_000
 MOST_DEFAULT_WORKERS = 4
 MOST_STEPS_PER_ROUND = 500
+MOST_BATCH = 1024
+LEAST_EPOCHS, EPOCHS, MOST_EPOCHS = 10, 60, 300
+VALUES_SEEN = 40_000_000  # a large table gets fewer epochs, to come near this many
+LEAST_STEPS = 1000  # and a small one more
+RATE = 0.02
+DECAY_PER_INPUT, MOST_DECAY = 60, 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +32,10 @@ class TablePlan(Schedule):
     def net(self) -> DenseNet:
         widths = NetOptions(hidden=self.hidden).widths or ()
         return DenseNet((self.inputs, *widths, self.outputs), self.activation)
+
+    @property
+    def net_name(self) -> str:
+        return f"{'-'.join(map(str, self.net.widths))} {self.activation}"
 
     @property
     def flops(self) -> int:
@@ -46,8 +56,8 @@ def make_table_plan(
             "add --law batch, or leave it out."
         )
     workers = workers or min(max(rows // ROWS_PER_WORKER, 1), MOST_DEFAULT_WORKERS)
-    batch = options.batch or 256
-    epochs = options.epochs or 30
+    batch = options.batch or _batch(rows / workers)
+    epochs = options.epochs or _epochs(rows, inputs, batch * workers)
     steps = ceil(epochs * rows / (batch * workers))
     momentum = default_outer_momentum(workers) if options.outer_momentum is None else options.outer_momentum
     return TablePlan(
@@ -58,8 +68,8 @@ def make_table_plan(
         epochs=epochs,
         batch=batch,
         steps=steps,
-        rate=0.01 if options.rate is None else options.rate,
-        decay=0.01,
+        rate=RATE if options.rate is None else options.rate,
+        decay=_decay(net, rows),
         steps_per_round=options.steps_per_round or min(ceil(steps / LEAST_ROUNDS), MOST_STEPS_PER_ROUND),
         outer_momentum=momentum,
         law=options.law,
@@ -67,3 +77,20 @@ def make_table_plan(
         workers=workers,
         seed=seed,
     )
+
+
+def _batch(rows: float) -> int:
+    """The power of two that is nearest to 1.5 √rows, and at least 32 where there are so many."""
+    return max(min(max(2 ** round(log2(1.5 * rows**0.5)), 32), MOST_BATCH, int(rows)), 2)
+
+
+def _epochs(rows: int, inputs: int, joined_batch: int) -> int:
+    usual = min(max(round(VALUES_SEEN / (rows * inputs)), LEAST_EPOCHS), EPOCHS)
+    return min(max(usual, round(LEAST_STEPS * joined_batch / rows)), MOST_EPOCHS)
+
+
+def _decay(net: DenseNet, rows: int) -> float:
+    """The fewer the rows for each input, the sooner a net learns noise, and the harder it is held back."""
+    decay = min(DECAY_PER_INPUT * net.widths[0] / rows, MOST_DECAY)
+    # A sigmoid's slope is a quarter at most, so it needs far larger weights.
+    return float(f"{decay / (10 if net.activation == 'sigmoid' else 1):.3g}")
