@@ -48,7 +48,7 @@ def variant_name(function: Callable[..., Any], form: object) -> str:
 
     Numba notices changes to one file only, and mixes up variants of one name that two processes save at once.
     """
-    sources = _source_digest(Path(inspect.getfile(function)).parent)
+    sources = source_digest(Path(inspect.getfile(function)).parent)
     identity = f"{sources} {sorted(features())} {_settings.CPU_NAME} {function.__module__} {form}"
     return f"{function.__name__}_{xxhash.xxh3_64_hexdigest(identity.encode())}"
 
@@ -70,7 +70,7 @@ def compile_as(name: str, function: Any, types: tuple[Any, ...], **options: Any)
 
 
 @cache
-def _source_digest(folder: Path) -> str:
+def source_digest(folder: Path) -> str:
     return xxhash.xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sorted(folder.glob("*.py"))))
 
 

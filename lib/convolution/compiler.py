@@ -1,17 +1,19 @@
-"""Turns a traced kernel into a function that takes tensors."""
+"""Turns a traced kernel into a function that takes tensors and arrays."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, wraps
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import numba
-import torch
+import numpy as np
+from llvmlite import ir
 from numba.extending import intrinsic
 
-from howdah.lib.compiling import compile_as, variant_name
+from howdah.lib.compiling import compile_as, source_digest, variant_name
 from howdah.lib.convolution.tracing import Index, writing_to
-from howdah.lib.convolution.vectors import Pointer
+from howdah.lib.convolution.vectors import Pointer, element_of
 
 _variants: dict[str, tuple[Callable[..., None], Any]] = {}
 _compiling = Lock()
@@ -20,7 +22,7 @@ _compiling = Lock()
 def kernel(body: Callable[..., None]) -> Callable[..., None]:
     """Make `body` (see tracing.py) callable. It runs without the GIL, and checks no bounds.
 
-    A tensor arrives in `body` as a Pointer and an int as an Index, inside named tuples too.
+    A tensor or array arrives in `body` as a Pointer and an int as an Index, inside named tuples too.
     Any other argument is a constant: each of its values, and each dtype, is compiled once.
     """
 
@@ -44,9 +46,9 @@ def _take_numbers(arguments: tuple[Any, ...], numbers: list[int]) -> Any:
             form.append(int)
         elif isinstance(each, tuple):
             form.append(_take_numbers(each, numbers))
-        elif isinstance(each, torch.Tensor):
-            numbers.append(each.data_ptr())
-            form.append(each.dtype)
+        elif hasattr(each, "dtype"):
+            numbers.append(each.ctypes.data if isinstance(each, np.ndarray) else each.data_ptr())
+            form.append(element_of(each.dtype))
         else:
             form.append(each)
     return tuple(form)
@@ -55,7 +57,7 @@ def _take_numbers(arguments: tuple[Any, ...], numbers: list[int]) -> Any:
 def _fill(form: Any, numbers: Iterator[Any]) -> Any:
     if form is int:
         return Index(next(numbers))
-    if isinstance(form, torch.dtype):
+    if isinstance(form, ir.Type):
         return Pointer.to(next(numbers), form)
     if isinstance(form, tuple):
         return tuple.__new__(form[0], [_fill(each, numbers) for each in form[1:]])
@@ -74,7 +76,7 @@ def _trace(_typing: Any, name: Any, numbers: Any) -> Any:
 
 @cache
 def _compile(body: Callable[..., None], form: Any, count: int) -> Callable[..., None]:
-    name = variant_name(body, form)
+    name = variant_name(body, (form, source_digest(Path(__file__).parent)))  # the language is inlined too
     _variants[name] = body, form
 
     def entry(numbers: Any) -> None:

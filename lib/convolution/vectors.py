@@ -4,12 +4,12 @@ Arithmetic is always in float32. bfloat16 is a way to store numbers, and an inpu
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Self
 
-import torch
 from llvmlite import ir
 
-from howdah.lib.convolution.tracing import Index, Integer, Mask, Value, call, emit, index
+from howdah.lib.convolution.tracing import INDEX, Index, Integer, Mask, Value, call, emit, index
 from howdah.lib.cpu import features
 
 LANES = 16 if "avx512f" in features() else 8 if "avx" in features() else 4
@@ -30,9 +30,17 @@ class _BFloat(ir.Type):
 
 
 INT = ir.IntType(32)
-ELEMENTS = {torch.float32: ir.FloatType(), torch.bfloat16: ir.IntType(16), torch.uint8: ir.IntType(8)}
+ELEMENTS = {"float32": ir.FloatType(), "bfloat16": ir.IntType(16), "uint8": ir.IntType(8)}
 FLOATS, SHORTS, BYTES = (ir.VectorType(element, LANES) for element in ELEMENTS.values())
 INTS = ir.VectorType(INT, LANES)
+DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+
+
+@cache
+def element_of(dtype: object) -> ir.Type:
+    """For a dtype of NumPy's or of PyTorch's, by its name: kernels on tables do not import PyTorch."""
+    name = str(dtype).removeprefix("torch.")
+    return {**ELEMENTS, "int64": INDEX, "float64": DOUBLES.element}[name]
 
 
 class Vector(Value):
@@ -50,6 +58,9 @@ class Vector(Value):
 
     def __mul__(self, other: "Vector") -> "Vector":
         return Vector(emit().fmul(self.code, other.code))
+
+    def __truediv__(self, other: "Vector") -> "Vector":
+        return Vector(emit().fdiv(self.code, other.code))
 
     def __lt__(self, other: "Vector") -> Mask:
         return Mask(emit().fcmp_ordered("<", self.code, other.code))
@@ -74,6 +85,17 @@ class Vector(Value):
         (a0, a1), (b0, b1) = _unpair(a), _unpair(b)
         return self.plus_product(a1, b1).plus_product(a0, b0)
 
+    def at_least(self, limit: "Vector") -> "Vector":
+        """NaN stays NaN."""
+        return limit.where(self < limit, self)
+
+    def at_most(self, limit: "Vector") -> "Vector":
+        """NaN stays NaN."""
+        return limit.where(limit < self, self)
+
+    def rounded(self) -> "Vector":
+        return Vector(call(f"llvm.rint.v{LANES}f32", FLOATS, self.code))
+
     def relu(self) -> "Vector":
         """NaN stays NaN."""
         return ZERO.where(self < ZERO, self)
@@ -86,8 +108,8 @@ class Pointer(Value):
     """An address in a tensor. `pointer[i]` is the vector that starts i elements further on."""
 
     @classmethod
-    def to(cls, address: ir.Value, dtype: torch.dtype) -> Self:
-        return cls(emit().inttoptr(address, ELEMENTS[dtype].as_pointer()))
+    def to(cls, address: ir.Value, element: ir.Type) -> Self:
+        return cls(emit().inttoptr(address, element.as_pointer()))
 
     @property
     def _stored(self) -> ir.VectorType:
@@ -121,6 +143,12 @@ class Pointer(Value):
     def broadcast(self, offset: Integer) -> Vector:
         return Vector(_splat(emit().load((self + offset).code)))
 
+    def integer(self, offset: Integer) -> Index:
+        return Index(emit().load((self + offset).code))
+
+    def copy_one(self, source: "Pointer") -> None:
+        emit().store(emit().load(source.code), self.code)
+
     def load_some(self, offset: Integer, lanes: Mask) -> Vector:
         """The other lanes are zero, and their memory is not touched."""
         arguments = self._address(offset), INT(1), lanes.code, self._stored(None)
@@ -138,10 +166,40 @@ class Pointer(Value):
         call("llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(2), INT(1))
 
 
+class Total(Value):
+    """LANES float64 sums."""
+
+    @classmethod
+    def of(cls, vector: Vector) -> Self:
+        return cls(emit().fpext(vector.code, DOUBLES))
+
+    def __add__(self, other: "Total") -> "Total":
+        return Total(emit().fadd(self.code, other.code))
+
+    def add_to(self, target: Pointer) -> None:
+        """Add every lane to one float64, in any order."""
+        name = f"llvm.vector.reduce.fadd.v{LANES}f64"
+        total = call(name, DOUBLES.element, emit().load(target.code), self.code)
+        total.fastmath.add("reassoc")
+        emit().store(total, target.code)
+
+
 def lanes_within(start: Index, size: Index) -> Mask:
     """The lanes i for which 0 <= start + i < size."""
     first, limit = (_splat(emit().trunc(each.code, INT)) for each in (start, size))
     return Mask(emit().icmp_unsigned("<", emit().add(first, INTS(list(range(LANES)))), limit))
+
+
+def power_of_two(exponent: Vector) -> Vector:
+    """For whole numbers from -126 to 127."""
+    biased = emit().bitcast((exponent + Vector.of(2**23 + 127)).code, INTS)  # it lands in the lowest bits
+    return Vector(emit().bitcast(emit().shl(biased, _ints(23)), FLOATS))
+
+
+def binary_exponent(positive: Vector) -> Vector:
+    """floor(log₂ positive)."""
+    biased = emit().lshr(emit().bitcast(positive.code, INTS), _ints(23))
+    return Vector(emit().sitofp(biased, FLOATS)) - Vector.of(127)
 
 
 def pair(first: Vector, second: Vector) -> Vector:
