@@ -13,6 +13,7 @@ _HOMES = {
     "demo": "drivers.demo",
     "doctor": "drivers.doctor",
     "evaluate": "drivers.evaluate",
+    "evolve": "drivers.evolve",
     "list_layers": "drivers.convolve",
     "pack_images": "drivers.pack_images",
     "pack_table": "drivers.pack_table",

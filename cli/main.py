@@ -14,6 +14,7 @@ COMMANDS = {
     "screen": "Drop blank, dark and blurred images, and find duplicates.",
     "train": "Train a net, or resume a run.",
     "pdcnn": "Pack, screen, prune and train, as the published parallel CNN does.",
+    "evolve": "Train a dense net on a table with a genetic algorithm.",
     "evaluate": "Score a model on labelled data.",
     "predict": "Write a model's prediction for every input.",
     "convolve": "Write a layer's feature maps, or embeddings, for every input.",

@@ -39,6 +39,7 @@ class RoundsDriver:
     lease: Lease
     on_round: Callable[[int, str], None]  # rounds done, and the last loss
     earlier: int = 0  # rounds of the run before the first of these checkpoints
+    most_tasks: int | None = None  # by default, one for each worker
 
     def run(self) -> Checkpoint:
         advance = self._run_resident if self.options.rounds == "resident" else self._run_one_round
@@ -59,7 +60,8 @@ class RoundsDriver:
 
     @cached_property
     def _tasks(self) -> int:
-        return tasks_for(self.checkpoints.workers, self.execution, self.request.threads)
+        workers = self.checkpoints.workers
+        return tasks_for(min(workers, self.most_tasks or workers), self.execution, self.request.threads)
 
     def _run_resident(self, _: Checkpoint) -> Checkpoint:
         session = self.lease.folder / f"session-{time.time_ns()}"
