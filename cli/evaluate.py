@@ -8,9 +8,10 @@ from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
 from howdah.lib.execution import Execution
 from howdah.lib.scoring.options import ScoringOptions
+from howdah.lib.tables.options import ReadingOptions
 
 if TYPE_CHECKING:
-    from howdah.drivers.evaluate import Evaluation
+    from howdah.drivers.evaluate import ClassesScored, RegressionEvaluation, Scored
 
 MOST_CLASSES_SHOWN = 20
 
@@ -18,39 +19,49 @@ MOST_CLASSES_SHOWN = 20
 @click.command("evaluate")
 @click.argument("model")
 @click.argument("data")
-@options_from(ScoringOptions, Execution)
+@options_from(ScoringOptions, ReadingOptions, Execution)
 @json_option
 def command(model: str, data: str, as_json: bool, **options: Any) -> None:
-    """Score MODEL, a model file or a run, on the labelled images in DATA.
+    """Score MODEL, a model file or a run, on the labelled images or the table in DATA.
 
-    DATA is a packed data set, a folder per class, or a tar or zip of one. Its test split is scored, or all
-    of it if it has no splits. Classes are matched by name.
+    DATA is a packed data set, a folder per class, a tar or zip of one, or a table. Its test split is scored,
+    or all of it if it has no splits. Classes and columns are matched by name.
 
     \b
     Examples:
       howdah evaluate run/ new-photos/
+      howdah evaluate run/ last-month.csv
       howdah evaluate hdfs:///runs/rocks hdfs:///data/rocks --split validation
     """
-    from howdah.drivers.evaluate import evaluate
+    from howdah.drivers.evaluate import ClassesScored, Evaluation, evaluate
 
     result = evaluate(model, data, **options)
-    show(result, as_json, "\n".join([_headline(result), "", *_table(result)]))
+    unit = "images" if isinstance(result, Evaluation) else "rows"
+    if isinstance(result, ClassesScored):
+        headline = f"Accuracy {result.accuracy:.2%}, macro-F1 {result.macro_f1:.3f}, {_scope(result, unit)}."
+        show(result, as_json, "\n".join([headline, "", *_table(result, unit)]))
+    else:
+        show(result, as_json, f"{_errors(result)}, {_scope(result, unit)}.")
 
 
-def _headline(result: "Evaluation") -> str:
+def _errors(result: "RegressionEvaluation") -> str:
+    explained = "" if result.r2 is None else f", R² {result.r2:.3f}"
+    return f"RMSE {result.rmse:,.6g}, MAE {result.mae:,.6g}{explained}"
+
+
+def _scope(result: "Scored", unit: str) -> str:
     scope = f"the {result.split} split" if result.split else "the whole source"
     skipped = f", {result.skipped:,} skipped" if result.skipped else ""
-    return (
-        f"Accuracy {result.accuracy:.2%}, macro-F1 {result.macro_f1:.3f}, "
-        f"on {scope} (images: {result.records:,}{skipped})."
-    )
+    if lacking := getattr(result, "without_target", 0):
+        skipped += " for having no target" if lacking == result.skipped else f", {lacking:,} with no target"
+    return f"on {scope} ({unit}: {result.records:,}{skipped})"
 
 
-def _table(result: "Evaluation") -> list[str]:
+def _table(result: "ClassesScored", unit: str) -> list[str]:
     """The weakest classes first."""
     names = sorted(result.recall, key=result.recall.__getitem__)[:MOST_CLASSES_SHOWN]
     width = max(map(len, ["class", *names]))
-    lines = [f"{'class':<{width}}   images  recall  most often mistaken for"]
+    lines = [f"{'class':<{width}}  {unit:>7}  recall  most often mistaken for"]
     for name in names:
         row = result.confusion[name]
         worst = max((other for other in row if other != name), key=row.__getitem__, default=None)

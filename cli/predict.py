@@ -7,7 +7,8 @@ import click
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
 from howdah.lib.execution import Execution
-from howdah.lib.scoring.options import ScoringOptions
+from howdah.lib.scoring.options import KeepOptions, ScoringOptions
+from howdah.lib.tables.options import ReadingOptions
 
 MOST_CLASSES_SHOWN = 5
 
@@ -16,17 +17,18 @@ MOST_CLASSES_SHOWN = 5
 @click.argument("model")
 @click.argument("data")
 @click.argument("destination", metavar="DST")
-@options_from(ScoringOptions, Execution)
+@options_from(KeepOptions, ScoringOptions, ReadingOptions, Execution)
 @json_option
 def command(model: str, data: str, destination: str, as_json: bool, **options: Any) -> None:
-    """Write what MODEL, a model file or a run, predicts for every image in DATA.
+    """Write what MODEL, a model file or a run, predicts for every image or row in DATA.
 
-    DATA is a folder, a tar or zip, one image or a packed data set. DST becomes a folder of Parquet files, or
-    one CSV file if its name ends in .csv.
+    DATA is a folder, a tar or zip, one image, a table or a packed data set. DST becomes a folder of Parquet
+    files, or one CSV file if its name ends in .csv.
 
     \b
     Examples:
       howdah predict run/ new-photos/ answers.csv
+      howdah predict run/ customers.csv answers.csv --keep customer_id
       howdah predict hdfs:///runs/rocks hdfs:///raw/today hdfs:///answers/today
     """
     from howdah.drivers.predict import predict
@@ -35,6 +37,8 @@ def command(model: str, data: str, destination: str, as_json: bool, **options: A
     shown = [f"{count:,} × {name}" for name, count in result.counts.items()][:MOST_CLASSES_SHOWN]
     if others := sum(list(result.counts.values())[MOST_CLASSES_SHOWN:]):
         shown.append(f"{others:,} of other classes")
+    if result.records and not result.counts:
+        shown.append(f"{result.records:,} value{'s' * (result.records > 1)}")
     if result.skipped:
         shown.append(f"{result.skipped:,} unreadable")
     show(result, as_json, f"Wrote {result.predictions} in {result.seconds:.1f} s: {', '.join(shown)}.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from howdah.drivers.scoring import Order, Scoring, scoring, warn_of_unseen
+from howdah.drivers.scoring import Order, Scoring, scoring
 from howdah.lib.errors import HowdahError
 from howdah.lib.progress import log
 from howdah.lib.scoring import metrics
@@ -43,7 +43,7 @@ class Evaluation(ClassesScored):
 @dataclass(frozen=True)
 class RowsScored(Scored):
     without_target: int  # of `skipped`
-    skipped_rows: dict[int, str]  # the first 100 of the others, each with its reason
+    skipped_rows: dict[int, str]  # the first 100 that could not be read, each with its reason
     unseen: dict[str, int]  # by column, the cells of a category that the model does not know
 
 
@@ -76,7 +76,7 @@ def evaluate(
     _report_skipped(job, tally, records)
     fields: Fields = {
         "records": records,
-        "skipped": tally.inputs - records,
+        "skipped": tally.inputs + tally.misfits - records,
         "split": job.inputs.split,
         "digest": job.model.digest,
         "seconds": time.monotonic() - started,
@@ -100,7 +100,7 @@ def _report_skipped(job: Scoring[Any, Any], tally: Tally, records: int) -> None:
         raise HowdahError(f"No row of {data} has a target to score against; use `howdah predict`.")
     if tally.skipped.total:
         log.warning("Skipped %s.", tally.skipped)
-    warn_of_unseen(tally.unseen)
+    tally.warn_of_table()
 
 
 def _require_known_class(job: Scoring[Any, Any], confusion: metrics.Confusion) -> None:

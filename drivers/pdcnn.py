@@ -8,6 +8,7 @@ from howdah.drivers.train import Trained, complete_training
 from howdah.drivers.train_images import ImageTraining
 from howdah.lib.datasets.manifest import is_dataset
 from howdah.lib.rounds.run import Run
+from howdah.lib.scoring.mismatch import refuse_table
 from howdah.lib.screening.options import ScreenOptions
 from howdah.lib.screening.sheet import SHEET_FILE
 from howdah.lib.screening.tally import DROPPED_FILE
@@ -28,6 +29,7 @@ def pdcnn(data: Place, run: Place, **options: Any) -> Chained:
     The options are those of `train` and of `ScreenOptions`.
     """
     started = time.monotonic()
+    refuse_table(Location.parse(data), "`howdah pdcnn`", options.get("image_column"))
     preset: dict[str, Any] = {} if is_dataset(Location.parse(data)) else {"grey": True, "fit": "pad"}
     if options.get("alpha") is None:
         preset["prune"] = PRUNED_FRACTION

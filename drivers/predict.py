@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from howdah.drivers.scoring import Order, Scoring, publish, scoring, warn_of_unreadable, warn_of_unseen
+from howdah.drivers.scoring import Order, Scoring, publish, scoring, warn_of_unreadable
 from howdah.drivers.submission import JobRequest, Pairs, run_job, runner_for_work
 from howdah.jobs.renumber import RenumberJob
 from howdah.lib.arrays import equal_ranges
@@ -46,11 +46,11 @@ def predict(model: Place, data: Place, destination: Place, **options: Any) -> Pr
     tally = Tally.joined((part for _, part in output), job.parts_count_from_one)
     counts = sum((Counter(part["counts"]) for _, part in output), Counter[str]())
     warn_of_unreadable(tally.skipped)
-    warn_of_unseen(tally.unseen)
+    tally.warn_of_table()
     result = Predicted(
         predictions=str(target),
         records=tally.inputs - tally.skipped.total,
-        skipped=tally.skipped.total,
+        skipped=tally.skipped.total + tally.misfits,
         counts=dict(sorted(counts.items(), key=lambda each: (-each[1], each[0]))),
         digest=job.model.digest,
         seconds=time.monotonic() - started,

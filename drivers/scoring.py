@@ -2,7 +2,6 @@
 
 import tempfile
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -25,7 +24,7 @@ from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log
 from howdah.lib.scoring.options import KeepOptions, ScoringOptions
 from howdah.lib.scratch import drafted, private_folder, scratch_folder
-from howdah.lib.skipped import MOST_SHOWN, Skipped
+from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location, Place
 from howdah.lib.tables.options import ReadingOptions
 
@@ -137,15 +136,6 @@ def publish(parts: Sequence[Location], folder: Location) -> None:
 def warn_of_unreadable(skipped: Skipped) -> None:
     if skipped.total:
         log.warning("Could not read %s. The column `error` gives every reason.", skipped)
-
-
-def warn_of_unseen(unseen: Counter[str]) -> None:
-    if unseen:
-        log.warning(
-            "Categories that are new, or were rare in training, all count as one: %s%s.",
-            ", ".join(f"{count:,} in {name!r}" for name, count in unseen.most_common(MOST_SHOWN)),
-            ", and more in other columns" * (len(unseen) > MOST_SHOWN),
-        )
 
 
 @contextmanager

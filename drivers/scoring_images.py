@@ -15,9 +15,9 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.nets.architecture import Architecture
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.soundness import working_values
-from howdah.lib.options import flag_name
 from howdah.lib.scoring.batching import batch_size, most_tiles
 from howdah.lib.scoring.inputs import Inputs, opened_inputs
+from howdah.lib.scoring.mismatch import refuse_table
 from howdah.lib.storage import Location
 from howdah.lib.wording import some_classes
 
@@ -66,9 +66,9 @@ def image_scoring(order: Order, check: Callable[[Model], object] = lambda _: Non
     model, chosen = Model.load(order.model_file), order.chosen
     check(model)
     order.data.require()
-    if given := [name for each in (order.reading, order.keeping) for name in each.given()]:
-        flag = given[0] if given[0].startswith("--") else flag_name(given[0])
-        raise HowdahError(f"{flag} is for a model of a table, and this one takes images; leave it out.")
+    refuse_table(order.data, "the model", chosen.image_column)
+    if given := order.reading.given() + order.keeping.given():
+        raise HowdahError(f"{given[0]} is for a model of a table, and this one takes images; leave it out.")
     execution, held_out = resolve_runner(order.execution, *order.places), order.destination is None
     with (
         work_folder(execution, order.destination) as work,

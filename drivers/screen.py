@@ -26,6 +26,7 @@ from howdah.lib.images.preparation import ImageOptions, ImagePreparation
 from howdah.lib.options import flag_name, refuse_unknown
 from howdah.lib.progress import log
 from howdah.lib.scoring.inputs import PackedInputs, Piece
+from howdah.lib.scoring.mismatch import refuse_table
 from howdah.lib.scratch import drafted
 from howdah.lib.screening.exchange import DUPLICATES_FILE, KEPT_FILE, PAIRS_FOLDER, ScreenPlan
 from howdah.lib.screening.options import MOST_PAIRS, ScreenOptions
@@ -63,6 +64,7 @@ def screen(data: Place, destination: Place, **options: Any) -> Screened:
     execution, images = Execution.take_from(options), ImageOptions.take_from(options)
     screening = ScreenOptions.take_from(options)
     refuse_unknown(options)
+    refuse_table(data, "`howdah screen`", images.image_column)
     execution = resolve_runner(execution, data, destination)
     return screen_into(data, destination, screening, images, execution, destination)
 

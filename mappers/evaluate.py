@@ -33,7 +33,7 @@ class Comparison:
             self._residuals = self._residuals.plus(Residuals.of(outputs[:, 0], to_numpy(truth)))
 
     def finish(self) -> tuple[None, dict[str, Any]]:
-        return None, {**self._tally.to_json(), "confusion": self._confusion, "residuals": self._residuals}
+        return None, {**vars(self._tally), "confusion": self._confusion, "residuals": self._residuals}
 
     def _count(self, answers: np.ndarray, truth: pa.Array) -> None:
         encoded = pc.dictionary_encode(truth)

@@ -31,7 +31,7 @@ class PredictionPart:
 
     def finish(self) -> tuple[str, dict[str, Any]]:
         assert self._writer
-        return self._writer.finish(self._folder), {**self._tally.to_json(), "counts": self._counts}
+        return self._writer.finish(self._folder), {**vars(self._tally), "counts": self._counts}
 
 
 def renumber(part: Written, folder: Location) -> str:

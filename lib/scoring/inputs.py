@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from math import ceil
 from typing import Any
@@ -11,9 +11,9 @@ from howdah.lib.datasets.manifest import SPLITS, Dataset, is_dataset
 from howdah.lib.errors import HowdahError
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.images.sources import ImageFile, listed
-from howdah.lib.progress import log
 from howdah.lib.records.options import NO_COLUMNS, ColumnOptions
 from howdah.lib.scoring.batching import MOST_IMAGES, divide, in_groups
+from howdah.lib.scoring.splits import choose_split, no_such_split
 from howdah.lib.storage import Location
 
 # {"files": [ImageFile, ...]}, or {"shard": [name, rows], "start": row, "stop": row}
@@ -95,30 +95,17 @@ def opened_inputs(
         columns.refuse_columns(data)
         dataset = Dataset.open(data).unscreened()  # the model does its own screening
         _check_preparation(dataset, preparation)
-        yield _not_empty(data, PackedInputs(dataset, _choose_split(data, dataset.splits, split, held_out)))
+        split = choose_split(data, dataset.splits, split, held_out, "images")
+        yield _not_empty(data, PackedInputs(dataset, split))
         return
     with listed(data, scratch, columns) as listing, closing(sqlite3.connect("")) as index:
-        split = _choose_split(data, listing.splits, split, held_out)
+        split = choose_split(data, listing.splits, split, held_out, "images")
         yield _not_empty(data, RawInputs(listing.container, listing, split, index))
-
-
-def _choose_split(data: Location, present: Collection[str], asked: str | None, held_out: bool) -> str | None:
-    if asked or not held_out or not present:
-        return asked
-    if "test" in present:
-        return "test"
-    if "validation" not in present:
-        raise HowdahError(
-            f"{data} has no labelled test or validation images; to score its training images, "
-            "give --split train."
-        )
-    log.warning("%s has no labelled test images, so its validation split is scored.", data)
-    return "validation"
 
 
 def _not_empty(data: Location, inputs: Inputs) -> Inputs:
     if not inputs.count:
-        raise HowdahError(f"{data} has no {inputs.split} split; choose another --split, or leave it out.")
+        raise no_such_split(data, inputs.split)
     return inputs
 
 

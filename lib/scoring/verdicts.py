@@ -25,11 +25,16 @@ class Verdicts(NamedTuple):
 
     @property
     def skipped(self) -> Skipped:
-        failed = self.errors.is_valid()
+        failed = pc.and_(self.errors.is_valid(), self.inputs.column(0).is_valid())
         places, reasons = self.inputs.column(0).filter(failed), self.errors.filter(failed)
         first = pc.sort_indices(places)[:MOST_NAMED]
         named = zip(places.take(first).to_pylist(), reasons.take(first).to_pylist(), strict=True)
         return Skipped(len(places), list(named))
+
+    @property
+    def misfits(self) -> pa.Array:
+        """The errors of lines that are no rows of their table, and so have no number."""
+        return self.errors.filter(self.inputs.column(0).is_null())
 
 
 class Judge(Protocol):

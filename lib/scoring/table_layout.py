@@ -1,0 +1,202 @@
+"""How one table holds what a model needs: under which names, and in which notations."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from howdah.lib.errors import HowdahError
+from howdah.lib.progress import log
+from howdah.lib.scoring.predictions import answer_names
+from howdah.lib.scoring.table_inputs import TableInputs, is_numbered
+from howdah.lib.tables.cells import distinct, is_plain, is_text, matches
+from howdah.lib.tables.columns import CATEGORY, NOTATIONS, NUMBER, READERS, TIME, Column
+from howdah.lib.tables.names import find_columns
+from howdah.lib.tables.notation import notations_of
+from howdah.lib.tables.options import ReadingOptions
+from howdah.lib.tables.preparation import TablePreparation
+
+ROW = "row"
+KEPT_PREFIX = "source_"
+SAMPLE_ROWS = 2_000
+MOST_BATCHES_SAMPLED = 32
+STRANGEST = 25.0  # squared deviations; also what an unreadable or unseen cell counts for
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """The driver works this out once, so that all tasks read alike."""
+
+    preparation: TablePreparation  # the model's, with the table's names and notations
+    kept: dict[str, str]  # the name in the predictions, by column
+    unsettled: dict[str, str]  # the kinds of the columns whose notation nothing has shown
+    has_points: bool
+
+    @classmethod
+    def of(
+        cls,
+        preparation: TablePreparation,
+        inputs: TableInputs,
+        options: ReadingOptions,
+        keep: Sequence[str],
+        with_target: bool,
+    ) -> Self:
+        batches = islice(inputs.batches(), MOST_BATCHES_SAMPLED)
+        if (first := next(batches, None)) is None:
+            raise HowdahError(f"{inputs.location} has no rows; check the path, --header and --skip-lines.")
+        sample = first.slice(0, SAMPLE_ROWS)
+        ours = [*preparation.columns, *[preparation.target_column] * with_target]
+        names = _names(preparation, inputs, sample, with_target, is_told=bool(options.columns))
+        columns = [replace(column, name=names[column.name]) for column in ours]
+        _require_plain(sample.schema, [column.name for column in columns], "the model needs single values")
+        kinds = {each.name: each.reading.kind for each in columns if each.reading.kind in NOTATIONS}
+        kinds = {name: kind for name, kind in kinds.items() if is_text(sample[name])}
+        notations = _notations(kinds, inputs, options, chain([sample, first], batches))
+        unsettled = {name: kind for name, kind in kinds.items() if name not in notations}
+        notations |= {name: NOTATIONS[kind][0] for name, kind in unsettled.items()}
+        columns = [
+            replace(each, reading=each.reading._replace(notation=notations[each.name]))
+            if each.name in notations
+            else each
+            for each in columns
+        ]
+        target = columns.pop() if with_target else preparation.target_column
+        adapted = replace(preparation, columns=tuple(columns), target_column=target)
+        return cls(adapted, _kept(keep, inputs, len(preparation.classes)), unsettled, inputs.has_points)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"preparation": self.preparation.to_json()}
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        return cls(**value | {"preparation": TablePreparation.from_json(value["preparation"])})
+
+    def refuse_doubt(self, batch: pa.RecordBatch) -> None:
+        """The training table's notation is no guide: this one may have been saved elsewhere."""
+        for name, kind in self.unsettled.items():
+            if cell := _doubtful(batch[name], kind, self.has_points):
+                flag, (first, second) = "--decimal" if kind == NUMBER else "--dates", NOTATIONS[kind]
+                raise HowdahError(
+                    f"{cell!r} in the column {name!r} can be read in two ways, and the first rows do not "
+                    f"settle it; give {flag} {first} or {flag} {second}."
+                )
+
+
+def require_fit_for_csv(layout: TableLayout, inputs: TableInputs) -> None:
+    if layout.kept:
+        _require_plain(next(inputs.batches()).schema, list(layout.kept), "a CSV cannot, so write Parquet")
+
+
+def _require_plain(schema: pa.Schema, names: Sequence[str], why: str) -> None:
+    for name in names:
+        if not is_plain(kind := schema.field(name).type):
+            raise HowdahError(f"The column {name!r} holds {kind}; {why}.")
+
+
+def _names(
+    preparation: TablePreparation,
+    inputs: TableInputs,
+    sample: pa.RecordBatch,
+    with_target: bool,
+    is_told: bool,
+) -> dict[str, str]:
+    """The table's column for each of the model's. Without headers, a target that is left out moves some."""
+    count = sum(name == str(number) for number, name in enumerate(inputs.columns, 1))
+    if is_numbered(preparation) and count and not is_told:
+        target, last = int(preparation.target), max(map(int, preparation.inputs))
+        same = {name: name for name in preparation.inputs}
+        moved = {name: str(int(name) - (int(name) > target)) for name in preparation.inputs}
+        is_left_out = target < last and count == last - 1 and not with_target
+        if is_left_out and not _fits_better(same, moved, preparation, sample):
+            log.warning(
+                "%s has no header and one column too few, so the target is taken to be left out.",
+                inputs.location,
+            )
+            return moved
+        if target < last <= count and _fits_better(moved, same, preparation, sample):
+            raise HowdahError(
+                f"{inputs.location} has no header, and its cells look as if the target, column {target}, "
+                "were left out; give each column its number in the training table, with --columns."
+            )
+    return preparation.require(inputs.columns, inputs.location, with_target=with_target)
+
+
+def _fits_better(
+    names: dict[str, str], others: dict[str, str], preparation: TablePreparation, sample: pa.RecordBatch
+) -> bool:
+    """Whether the cells are plainly more like the training rows under `names` than under `others`."""
+    present = set(sample.schema.names)
+    compared = [
+        column
+        for column in preparation.columns
+        if names[column.name] != others[column.name] and {names[column.name], others[column.name]} <= present
+    ]
+    own, other = (
+        sum(_strangeness(column, sample[each[column.name]]) for column in compared)
+        for each in (names, others)
+    )
+    return other > 1.5 * own and (other - own) * min(len(sample), 4) > 16
+
+
+def _strangeness(column: Column, cells: pa.Array) -> float:
+    """The mean squared distance from the training mean, in deviations: about 1 for the right cells."""
+    inputs = np.zeros((len(cells), column.width), np.float32)
+    marked = column.encode(cells, inputs)
+    squares = 1 if column.reading.kind == CATEGORY else np.minimum(np.square(inputs[:, 0]), STRANGEST)
+    return float(np.where(marked, STRANGEST, squares).mean())
+
+
+def _notations(
+    kinds: dict[str, str], inputs: TableInputs, options: ReadingOptions, samples: Iterator[pa.RecordBatch]
+) -> dict[str, str]:
+    """Reads on for as long as a column is in doubt: a log's first rows may all be from 01/02/2024."""
+    asked = {NUMBER: options.decimal, TIME: options.dates}
+    packed = {name: each.notation for name, each in inputs.readings.items() if each.kind == kinds.get(name)}
+    found = {name: notation for name, kind in kinds.items() if (notation := asked[kind] or packed.get(name))}
+    rest = {name: kind for name, kind in kinds.items() if name not in found}
+    while rest and (sample := next(samples, None)):
+        found |= {name: each for name, each in notations_of(sample, rest, options).items() if each}
+        rest = {name: kind for name, kind in rest.items() if name not in found}
+        rest = {
+            name: kind
+            for name, kind in rest.items()
+            if _doubtful(sample[name], kind, inputs.has_points) or (kind == TIME and _may_vary(sample[name]))
+        }
+    return found
+
+
+def _may_vary(cells: pa.Array) -> bool:
+    """Whether dates are written as 01/01/2024 is, which is in no doubt only by chance."""
+    return bool(matches(distinct(cells).texts, r".*\b\d\d?[-/]\d\d?[-/]\d\d.*").any())
+
+
+def _doubtful(cells: pa.Array, kind: str, has_points: bool) -> str | None:
+    """A cell that the two notations read differently."""
+    if kind == NUMBER:
+        text = bytes(cells.buffers()[2] or b"")
+        if b"," not in text and (has_points or b"." not in text):
+            return None
+    texts = distinct(cells).texts
+    first, second = READERS[kind](texts)
+    doubtful = (first != second) & ~np.isnan(first) & ~np.isnan(second)
+    if kind == NUMBER and has_points:
+        doubtful &= matches(texts, ".*,.*")
+    return str(texts[int(doubtful.argmax())]) if doubtful.any() else None
+
+
+def _kept(keep: Sequence[str], inputs: TableInputs, classes: int) -> dict[str, str]:
+    """Names that differ only in letter case are one name to Spark and Hive."""
+    columns = dict.fromkeys(find_columns(keep, inputs.columns, "--keep", inputs.location))
+    taken, wanted, kept = {ROW, *answer_names(classes)}, {name.lower() for name in columns}, {}
+    for column in columns:
+        name = column
+        while name.lower() in taken or (name != column and name.lower() in wanted):
+            name = KEPT_PREFIX + name
+        taken.add(name.lower())
+        kept[column] = name
+        if name != column:
+            log.warning("The column %r is kept as %r, since its name is taken.", column, name)
+    return kept
