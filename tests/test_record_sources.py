@@ -334,6 +334,45 @@ def test_a_csvs_unclear_columns_must_be_named(raw):
     assert read(file, image_column="mask") == [(None, "x", SMALL[3].pixels.tobytes())]
 
 
+@pytest.mark.parametrize(
+    ("header", "rows", "splits"),
+    [
+        ("path,label,set", ["{},a,train", "{},a,test", "{},a,unused"], ["train", "test", None]),
+        ("path,label,is_valid", ["{},a,False", "{},a,False", "{},a,True"], ["train", "train", "validation"]),
+        ("path,label,is_valid", ["{},a,True", "{},a,True", "{},a,False"], [None] * 3),
+        (",path,breed", ["0,{},a", "1,{},a"], [None] * 2),
+        ("path,x,y,class", ["{},1,2,a"], [None]),
+    ],
+)
+def test_a_csvs_other_columns_are_understood(raw, header, rows, splits):
+    file = records.write_csv(raw, SMALL)
+    file.write_text("\n".join([header, *(row.format("train/zebra/0.png") for row in rows), ""]))
+    found = read(file)
+    assert [row[0] for row in found] == splits
+    assert found[0][1] == "a"
+
+
+def test_a_csvs_files_may_lie_in_a_folder_of_its_name(raw):
+    records.write_files(raw, SMALL)
+    (raw / "train.csv").write_text("image,label\nzebra/0.png,a\n")
+    assert read(raw / "train.csv") == [("train", "a", SMALL[0].pixels.tobytes())]
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [
+        ("eval.tfrecord", "validation"),
+        ("train_val.tfrecord", "train"),
+        ("covid_test-train.tfrecord-00000-of-00001", "train"),
+        ("train-test/a.tfrecord", None),
+    ],
+)
+def test_a_files_name_gives_its_split(raw, name, split):
+    (raw / name).parent.mkdir(parents=True)
+    write_examples(raw / name, [{"image": SMALL[0].png, "label": 1}])
+    assert read(raw)[0][0] == split
+
+
 def test_stray_tables_leave_a_folder_of_images_as_it_was(raw, tmp_path):
     before = pack(records.write_files(raw, SMALL), tmp_path / "before")
     (raw / "labels.csv").write_text("path,label\ntrain/zebra/0.png,other\n")

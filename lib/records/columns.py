@@ -41,8 +41,9 @@ def choose(where: str, role: str, asked: str | None, present: Collection[str]) -
         if asked not in present:
             raise unclear(where, role, f"has no column {asked!r}", present)
         return asked
+    coordinate = "y" if "x" in map(str.lower, present) else None
     for group in USUAL_NAMES[role]:
-        found = [name for name in present if name.lower() in group.split()]
+        found = [name for name in present if name.lower() in {*group.split()} - {coordinate}]
         if len(found) > 1 and role in ("image", "label", "split"):
             raise unclear(where, role, f"has several columns that could hold the {role}", found)
         if found:

@@ -21,9 +21,10 @@ from howdah.lib.progress import log
 from howdah.lib.storage import Location
 from howdah.lib.storage.reader import RangeReader
 
-SPLIT_WORDS = SPLIT_FOLDERS | {"t10k": "test", "dev": "validation"}
+SPLIT_WORDS = SPLIT_FOLDERS | {"t10k": "test", "dev": "validation", "eval": "validation", "trainval": "train"}
 _MOST_MESSAGES = 10
 _WORD = re.compile(r"t10k|[a-z]+")
+_TRAIN_VAL = re.compile(r"train[-_+]?val(id(ation)?)?")
 
 
 class Part(NamedTuple):
@@ -33,8 +34,9 @@ class Part(NamedTuple):
 
     @property
     def split(self) -> str | None:
-        """By its name, or the nearest folder's. `label=train` is a column, and `train_val` is neither."""
-        for name in reversed(self.file.path.lower().split("/")):
+        """By its name, or the nearest folder's. `label=train` is a column, and `train_test` is neither."""
+        *folders, file = _TRAIN_VAL.sub("trainval", self.file.path.lower()).split("/")
+        for name in reversed([*folders, *file.split("-")]):  # TFDS puts the data set's own name first
             named = {SPLIT_WORDS[word] for word in _WORD.findall(name) if word in SPLIT_WORDS}
             if len(named) == 1 and "=" not in name:
                 return named.pop()

@@ -23,17 +23,22 @@ _IMAGE_NAME = re.compile(r".\.(jpe?g|jfif|png|bmp|gif|p[bgpn]m|tiff?|webp)$", re
 _NO_VALUE = {"", "NA", "N/A", "#N/A", "NULL", "NaN", "nan", "\\N"}
 _WHOLE_NUMBER = re.compile(r"\A(-?\d+)\.0+\Z")  # pandas writes 3.0 in a column with gaps
 _MISSING = "no such file"
+_IS_VALID = {"true": "validation", "1": "validation", "false": "train", "0": "train"}  # fastai's column
 
 
 def list_records(bundle: Bundle, asked: ColumnOptions) -> Iterator[ImageFile]:
     [part] = bundle.parts
-    table, misfits, folder = _open(part.location), Skipped(), part.location.parent
+    table, misfits = _open(part.location), Skipped()
     batches = table.batches(skipped=misfits)
     if (first := next(batches, None)) is None:
         return
     names = table.columns if table.has_header else [str(place + 1) for place in range(len(table.columns))]
     sample = {name: cells[:SAMPLE_ROWS].to_pylist() for name, cells in zip(names, first.columns, strict=True)}
-    columns = _choose(part.name, folder, sample, asked)
+    folder = _images_folder(part.location, sample)
+    # A column with no name, before the others, is pandas' index.
+    indexed = table.has_header and len(names) > 2 and not table.dialect.header[0]
+    columns = _choose(part.name, folder, {name: sample[name] for name in names[indexed:]}, asked)
+    meanings = _IS_VALID if str(columns.split).lower() == "is_valid" else {}
     columns.announce(bundle, sample)
     found, example = False, ""
     with ThreadPoolExecutor(READING_THREADS) as pool:  # on HDFS each file costs a round trip
@@ -44,6 +49,7 @@ def list_records(bundle: Bundle, asked: ColumnOptions) -> Iterator[ImageFile]:
             for file, (_, label_cell, split_cell) in zip(files, rows, strict=True):
                 found, example = found or bool(file.size), example or file.path
                 label = folder_of(file.path) if columns.label == columns.image else _class_of(label_cell)
+                split_cell = meanings.get(split_cell.lower(), split_cell)
                 split = split_of(bundle, split_cell) if columns.split else part.split
                 yield file._replace(split=split, label=label)
     if not found:
@@ -69,6 +75,14 @@ def _open(location: Location) -> DelimitedText:
         if cell not in usual and (_IMAGE_NAME.search(cell) or _find(location.parent, cell).size):
             return DelimitedText.open(location, header=False)
     return table
+
+
+def _images_folder(table: Location, sample: dict[str, list[str]]) -> Location:
+    """The CSV's own or, as Kaggle lays them out, the one beside it that has the first rows' files."""
+    stem = table.name.rpartition(".")[0]
+    names = [cell for cells in sample.values() for cell in cells[:_FILES_TRIED] if _IMAGE_NAME.search(cell)]
+    folders = [table.parent, *(table.parent / name for name in (stem, f"{stem}_images", "images") if name)]
+    return next((each for each in folders if any(_find(each, name).size for name in names)), table.parent)
 
 
 def _blocks(batches: Iterator[Any], places: Sequence[Any]) -> Iterator[list[tuple[str, ...]]]:
@@ -117,8 +131,7 @@ def _choose(where: str, folder: Location, sample: dict[str, list[str]], asked: C
     split = choose(where, "split", asked.split_column, rest)
     rest = {name: cells for name, cells in rest.items() if name not in (label, split)}
     if not split and len(rest) > (not label):  # a lone column of `train` and `test` holds classes
-        like_splits = [name for name, cells in rest.items() if {*map(str.lower, cells)} <= {"", *SPLIT_WORDS}]
-        if len(like_splits := [name for name in like_splits if any(rest[name])]) > 1:
+        if len(like_splits := [name for name, cells in rest.items() if _holds_splits(name, cells)]) > 1:
             raise unclear(where, "split", "has several columns that could hold the split", like_splits)
         split = next(iter(like_splits), None)
     repeating = [name for name, cells in rest.items() if name != split and len(set(cells)) < len(cells)]
@@ -126,6 +139,14 @@ def _choose(where: str, folder: Location, sample: dict[str, list[str]], asked: C
     if not label and len(others) == 1 and (repeating or others[0].isdecimal()):
         label = others[0]
     return Columns(image, label, split)
+
+
+def _holds_splits(name: str, cells: list[str]) -> bool:
+    """Most of its cells, since one odd cell must not let test rows into training."""
+    words = [cell.lower() for cell in cells if cell]
+    if name.lower() == "is_valid":  # if most are true, it says that the rows are sound
+        return 2 * sum(_IS_VALID.get(word) == "train" for word in words) > len(words)
+    return 2 * sum(word in SPLIT_WORDS for word in words) > len(words)
 
 
 def _path_column(where: str, folder: Location, sample: dict[str, list[str]]) -> str:
