@@ -101,6 +101,7 @@ class Evolution(TableSetup[EvolutionPlan]):
         ).run()
         position = final.position()
         standing = Standing.unpack(final.shared(position))
+        report_progress("Evolving", standing.generation, standing.generation, "generations")
         if not isfinite(standing.best_fitness):
             raise HowdahError(
                 "Every individual's loss overflowed: start a new run with a lower --rate or --mutation-size."
@@ -124,8 +125,8 @@ def _describe(plan: EvolutionPlan) -> str:
     shares = f" The rows are divided into {plan.row_shares} shares." if plan.is_divided else ""
     return (
         f"Evolving a {'-'.join(map(str, plan.net.widths))} net: {plan.islands} × {plan.population} "
-        f"individuals, scored on {rows}, with {plan.gradient_steps or 'no'} gradient steps a generation "
-        f"and {plan.steps_per_round:,} generations a round.{shares}"
+        f"individuals, scored on {rows}, {'with' if plan.gradient_steps else 'without'} gradient steps; "
+        f"{plan.generations:,} generations, {plan.steps_per_round:,} to a round.{shares}"
     )
 
 

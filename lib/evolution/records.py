@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from functools import partial
 from math import inf
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from safetensors.numpy import load, save
 
 from howdah.lib.arrays import Floats
 from howdah.lib.evolution.operators import Fitness
+from howdah.lib.rounds.checkpoints import NOTHING
 
 
 @dataclass
@@ -69,20 +69,17 @@ class Stop(IntEnum):
     PATIENCE = 3
 
 
-def _empty() -> Any:
-    return field(default_factory=partial(np.zeros, 0, np.float32))
-
-
 @dataclass
 class Standing(Record):
     """What the reducer tells every worker."""
 
     generation: int = 0  # how many are done
-    best: Floats = _empty()  # of the whole run
+    best: Floats = field(default_factory=NOTHING.copy)  # of the whole run
     best_fitness: float = inf
-    champions: Floats = _empty()  # (islands, genes), of the last round
-    fitness: Fitness = _empty()  # (islands, F), of that round's finalists
+    champions: Floats = field(default_factory=NOTHING.copy)  # (islands, genes), of the last round
+    fitness: Fitness = field(default_factory=NOTHING.copy)  # (islands, F), of that round's finalists
     lowest_watched: float = inf  # the loss that patience watches
     stale_rounds: int = 0
     stop: int = Stop.NOT_YET
-    unscored: Floats = _empty()  # (islands, F, genes): finalists that await the divided rows
+    # (islands, F, genes): finalists that wait to be scored on the divided rows
+    unscored: Floats = field(default_factory=NOTHING.copy)
