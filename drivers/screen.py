@@ -48,7 +48,7 @@ class Screened:
     skipped: int  # files that could not be packed
     dropped: int  # training images
     dropped_by_class: dict[str, int]
-    spared_classes: tuple[str, ...]  # no image of theirs passed, so they are kept whole
+    spared_classes: tuple[str, ...]  # plain images are usual in them, so none is dropped
     blocks: int  # of the training images
     kept: int  # of those blocks
     duplicates: dict[str, int]  # copies, groups, and the groups across_classes and across_splits
@@ -236,15 +236,19 @@ def _write_reports(draft: Location, plan: ScreenPlan, tally: Tally) -> None:
 
 
 def _warn(source: Dataset, tally: Tally, duplicates: dict[str, int], home: Location) -> None:
-    advice = (
-        f"Look at {home / SHEET_FILE}, and lower --epsilon, --support or --edge-threshold if that is wrong."
-    )
     if tally.spared:
-        log.warning("Classes in which no image passed are kept whole: %s. %s", some_of(tally.spared), advice)
-    sizes = dict(zip(source.classes, source.class_counts["train"], strict=True))
-    if thinned := [name for name, lost in tally.dropped_by_class.items() if 4 * lost > sizes[name]]:
         log.warning(
-            "Classes that lost over a quarter of their training images: %s. %s", some_of(thinned), advice
+            "Over a quarter of the images have no edges in these classes, which therefore lose none: %s. "
+            "If they are dim rather than plain, lower --edge-threshold.",
+            some_of(tally.spared),
+        )
+    sizes = dict(zip(source.classes, source.class_counts["train"], strict=True))
+    if thinned := [name for name, lost in tally.dropped_by_class.items() if 10 * lost > sizes[name]]:
+        log.warning(
+            "Classes that lost over a tenth of their training images: %s. Look at %s, and if they are good, "
+            "lower --edge-threshold: at 0, every image passes.",
+            some_of(thinned),
+            home / SHEET_FILE,
         )
     harms = {
         "across_classes": "more than one class",

@@ -1,6 +1,8 @@
 """Predictions as tables: Parquet parts from the tasks, which the driver may join into one CSV file."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from howdah.lib.cpu import usable_cores
 from howdah.lib.scoring.parts import Part
 from howdah.lib.scoring.verdicts import Verdicts, with_nulls
 from howdah.lib.storage import Location
@@ -17,6 +20,7 @@ from howdah.lib.tables.arrow import from_numpy, strings
 TOP_CLASSES = 5
 ROW_GROUP_ROWS = 16_384
 ROW_GROUP_BYTES = 16 << 20
+MOST_CSV_THREADS = 4
 # What a spreadsheet would run, and the apostrophe that prevents it, so that removing one always undoes this.
 _FORMULA = r"^([\s\p{Z}]*[-=+@－＝＋＠]|['\t\r\n])"
 _SIGNED_NUMBER = r"^[-+][.,]?\d[\d.,]*([eE][-+]?\d+)?$"
@@ -85,21 +89,31 @@ def read_part(folder: Location, part: Written) -> Iterator[pa.RecordBatch]:
 
 def write_csv(batches: Iterable[pa.RecordBatch], file: BinaryIO, keeps_numbers: bool) -> None:
     """With `keeps_numbers`, text such as -3.5 is left alone: a spreadsheet has nothing to run in it."""
-    for number, rows in enumerate(batches):
-        names = _as_text(strings(rows.schema.names), keeps_numbers).to_pylist()
-        columns = [_as_text(column, keeps_numbers) for column in rows.columns]
-        options = pyarrow.csv.WriteOptions(include_header=not number, batch_size=ROW_GROUP_ROWS)
-        pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names), file, options)
+    threads, waiting = min(usable_cores(), MOST_CSV_THREADS), deque[Future[pa.Buffer]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for number, rows in enumerate(batches):
+            waiting.append(pool.submit(_as_csv, rows, not number, keeps_numbers))
+            if len(waiting) > threads:
+                file.write(memoryview(waiting.popleft().result()))
+        for text in waiting:
+            file.write(memoryview(text.result()))
+
+
+def _as_csv(rows: pa.RecordBatch, with_header: bool, keeps_numbers: bool) -> pa.Buffer:
+    names = _as_text(strings(rows.schema.names), keeps_numbers).to_pylist()
+    columns, text = [_as_text(column, keeps_numbers) for column in rows.columns], pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(include_header=with_header)
+    pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names), text, options)
+    return text.getvalue()
 
 
 def _as_text(cells: pa.Array, keeps_numbers: bool) -> pa.Array:
     if cells.type != pa.string():
         return cells
-    encoded = pc.dictionary_encode(cells)  # a pattern costs more than a hash
-    texts = encoded.dictionary
-    risky = pc.match_substring_regex(texts, _FORMULA)
-    if keeps_numbers and risky.true_count:
-        risky = pc.and_not(risky, pc.match_substring_regex(texts, _SIGNED_NUMBER))
-    if not risky.true_count:
+    # A pattern is slow, and few columns need one.
+    if not pc.ascii_is_alnum(pc.utf8_slice_codeunits(cells, 0, 1)).false_count:
         return cells
-    return pc.if_else(risky, pc.utf8_replace_slice(texts, 0, 0, "'"), texts).take(encoded.indices)
+    risky = pc.match_substring_regex(cells, _FORMULA)
+    if keeps_numbers and risky.true_count:
+        risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))
+    return pc.if_else(risky, pc.utf8_replace_slice(cells, 0, 0, "'"), cells) if risky.true_count else cells

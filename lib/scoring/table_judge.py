@@ -97,7 +97,7 @@ class TableJudge:
             misfits.waiting.clear()
 
     def _scores(self, inputs: Floats) -> Floats:
-        """BLAS rounds by a row's place in its block. Working in float64 puts that far below the last digit."""
+        """BLAS rounds by a row's place in its block. In float64 that lies far below the last digit."""
         net, block = self._model.net, self._block
         scores = np.empty((len(inputs), net.widths[-1]), np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
