@@ -1,6 +1,7 @@
 """What `train` and `evolve` share on a table: packing it into the run, and scoring the model."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 
 from howdah.drivers.run_setup import Planned, RunSetup, Settings
 from howdah.drivers.submission import resolve_runner, runner_for_work
@@ -11,6 +12,8 @@ from howdah.lib.execution import Execution
 from howdah.lib.storage import Location
 from howdah.lib.tables.dataset import TableDataset
 from howdah.lib.tables.options import TableOptions
+
+BLAS_KERNEL = "OPENBLAS_CORETYPE"
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,12 @@ class TableSetup(RunSetup[TableDataset, Planned]):
 
     def execution_for(self, seconds: float) -> Execution:
         """For rounds whose work would take about this long on one core."""
-        return runner_for_work(self.execution, seconds, self.source, self.run.folder)
+        execution = runner_for_work(self.execution, seconds, self.source, self.run.folder)
+        if execution.runner == "hadoop" and (kernel := os.environ.get(BLAS_KERNEL)):
+            # Each kernel rounds in its own way, and YARN's tasks do not inherit the driver's choice.
+            passed = [f"mapreduce.{phase}.env.{BLAS_KERNEL}={kernel}" for phase in ("map", "reduce")]
+            return replace(execution, properties=(*passed, *execution.properties))
+        return execution
 
     def open_dataset(self, location: Location) -> TableDataset:
         return TableDataset.open(location)

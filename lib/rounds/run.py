@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from howdah.lib.errors import DamagedFileError, HowdahError
-from howdah.lib.nets.model import MODEL_FILE
+from howdah.lib.nets.model_file import MODEL_FILE
 from howdah.lib.options import flag_name
 from howdah.lib.storage import Location
 from howdah.lib.storage.location import HIDDEN
@@ -86,4 +86,5 @@ class Run:
 
 
 def _spelt(name: str, value: Any) -> str:
-    return f"the default {flag_name(name)}" if value is None else f"{flag_name(name)} {value}"
+    values = value if isinstance(value, list) else [] if value is None else [value]
+    return " ".join(f"{flag_name(name)} {each}" for each in values) or f"the default {flag_name(name)}"

@@ -17,7 +17,8 @@ LEAST_EPOCHS, EPOCHS, MOST_EPOCHS = 10, 60, 300
 VALUES_SEEN = 40_000_000  # a large table gets fewer epochs, to come near this many
 LEAST_STEPS = 1000  # and a small one more
 RATE = 0.02
-DECAY_PER_INPUT, MOST_DECAY = 60, 1.5
+REGRESSION_DECAY, CLASS_DECAY = 60, 120  # times inputs ÷ rows
+MOST_DECAY = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +92,6 @@ def _epochs(rows: int, inputs: int, joined_batch: int) -> int:
 
 def _decay(net: DenseNet, rows: int) -> float:
     """The fewer the rows for each input, the sooner a net learns noise, and the harder it is held back."""
-    decay = min(DECAY_PER_INPUT * net.widths[0] / rows, MOST_DECAY)
+    decay = min((CLASS_DECAY if net.widths[-1] > 1 else REGRESSION_DECAY) * net.widths[0] / rows, MOST_DECAY)
     # A sigmoid's slope is a quarter at most, so it needs far larger weights.
     return float(f"{decay / (10 if net.activation == 'sigmoid' else 1):.3g}")
