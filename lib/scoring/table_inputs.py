@@ -64,14 +64,13 @@ class TableInputs:
         if not shards:
             raise no_such_split(dataset.location, split)
         pieces = [{"shard": each, "size": each.rows * len(dataset.columns) * BYTES_A_CELL} for each in shards]
-        own = dataset.preparation
         return cls(
             dataset.location,
             dataset.columns,
             _in_parts(pieces, _part_bytes(size_of(pieces))),
             split,
             dataset,
-            readings={column.name: column.reading for column in (*own.columns, own.target_column)},
+            readings={column.name: column.reading for column in dataset.preparation.all_columns},
         )
 
     @property

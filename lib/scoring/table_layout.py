@@ -15,7 +15,7 @@ from howdah.lib.scoring.table_inputs import TableInputs, is_numbered
 from howdah.lib.tables.cells import distinct, is_plain, is_text, matches
 from howdah.lib.tables.columns import CATEGORY, NOTATIONS, NUMBER, READERS, TIME, Column
 from howdah.lib.tables.names import find_columns
-from howdah.lib.tables.notation import notations_of
+from howdah.lib.tables.notation import evidence_of, known_notation, pooled
 from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.tables.preparation import TablePreparation
 
@@ -158,18 +158,20 @@ def _notations(
     found = {name: notation for name, kind in kinds.items() if (notation := asked[kind] or packed.get(name))}
     rest = {name: kind for name, kind in kinds.items() if name not in found}
     while rest and (sample := next(samples, None)):
-        found |= {name: each for name, each in notations_of(sample, rest, options).items() if each}
-        rest = {name: kind for name, kind in rest.items() if name not in found}
-        rest = {
-            name: kind
-            for name, kind in rest.items()
-            if _doubtful(sample[name], kind, inputs.has_points) or (kind == TIME and _may_vary(sample[name]))
-        }
+        evidence = {name: evidence_of(sample[name]) for name in rest}
+        table = pooled(evidence.values())
+        for name, kind in list(rest.items()):
+            if notation := known_notation(kind, evidence[name], table, options):
+                found[name] = notation
+            if notation or not _needs_settling(sample[name], kind, inputs.has_points):
+                del rest[name]
     return found
 
 
-def _may_vary(cells: pa.Array) -> bool:
-    """Whether dates are written as 01/01/2024 is, which is in no doubt only by chance."""
+def _needs_settling(cells: pa.Array, kind: str, has_points: bool) -> bool:
+    if kind == NUMBER:
+        return bool(_doubtful(cells, kind, has_points))
+    # Even 01/01/2024, which is in no doubt only by chance.
     return bool(matches(distinct(cells).texts, r".*\b\d\d?[-/]\d\d?[-/]\d\d.*").any())
 
 
