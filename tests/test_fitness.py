@@ -17,7 +17,7 @@ from scipy.special import expit, logsumexp
 
 from howdah.lib.cpu import features
 from howdah.lib.dense.net import ACTIVATIONS, DenseNet
-from howdah.lib.evolution.fitness import ROW_BLOCK, error_sums
+from howdah.lib.evolution.fitness import ROW_BLOCK, SHARING_ROWS, error_sums, shared_units
 
 FUNCTIONS = {"sigmoid": expit, "tanh": np.tanh, "relu": lambda z: z.clip(0)}
 
@@ -155,7 +155,7 @@ assert "torch" not in sys.modules
 def test_narrower_vectors_agree_and_need_no_pytorch(name, allowed):
     if allowed and not {"avx2", "fma"} <= features():
         pytest.skip("this processor has no AVX2")
-    cases = make_job((5, 15, 6, 1), "sigmoid", ROW_BLOCK + 37), make_job((11, 7, 15), "relu", 29)
+    cases = relatives((5, 15, 6, 1), "sigmoid", 0), make_job((11, 7, 15), "relu", 29, count=8)
     cases[1].population[1, -1] = np.nan
     printed = subprocess.check_output(
         [sys.executable, "-c", ELSEWHERE],
@@ -166,3 +166,34 @@ def test_narrower_vectors_agree_and_need_no_pytorch(name, allowed):
     np.testing.assert_allclose(
         json.loads(printed), [error_sums(*job) for job in cases], rtol=0 if allowed else 1e-6
     )
+
+
+def relatives(widths, activation, seed):
+    """Eight individuals, each of whose first-layer units comes whole from one of three ancestors."""
+    job = make_job(widths, activation, SHARING_ROWS + 21, count=8, seed=seed)
+    first = job.population[:, : (widths[0] + 1) * widths[1]]
+    ancestors = np.random.default_rng(seed).integers(3, size=(8, widths[1]))
+    first[:] = np.take_along_axis(first, np.tile(ancestors, widths[0] + 1), axis=0)
+    return job
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.integers(1, 20), min_size=2, max_size=4),
+    st.sampled_from([(1, "sigmoid"), (3, "relu")]),
+    st.integers(0, 99),
+)
+def test_units_that_relatives_share_change_no_bit(widths, kind, seed):
+    job = relatives((*widths, kind[0]), kind[1], seed)
+    job.population[5, 0] = np.nan
+    assert shared_units(job.net, job.population).count <= 3 * widths[1] + 1
+    alone = [error_sums(*job._replace(population=genes[None]))[0] for genes in job.population]
+    assert error_sums(*job).tolist() == alone
+    assert np.isfinite(alone).tolist() == [number != 5 for number in range(8)]
+
+
+def test_units_that_differ_in_one_gene_are_told_apart():
+    job = make_job((6, 5, 1), "sigmoid", SHARING_ROWS, count=1)
+    job = job._replace(population=job.population + np.eye(job.net.size, dtype=np.float32))
+    assert shared_units(job.net, job.population).count == 5 + 7 * 5
+    np.testing.assert_allclose(error_sums(*job), slow_sums(*job), rtol=1e-5)

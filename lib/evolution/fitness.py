@@ -5,11 +5,22 @@ from numpy.typing import NDArray
 
 from howdah.lib.arrays import Floats
 from howdah.lib.dense.net import DenseNet
-from howdah.lib.evolution.fitness_kernel import GRID, ROW_BLOCK, TILE, Nets, Rows, Scratch, add_losses
+from howdah.lib.evolution.fitness_kernel import (
+    GRID,
+    ROW_BLOCK,
+    TILE,
+    Nets,
+    Rows,
+    Scratch,
+    SharedUnits,
+    add_losses,
+)
 
 __all__ = ["ROW_BLOCK", "error_sums"]
 
 CACHE_LINE = 64
+SHARING_ROWS = 4096  # with fewer, looking for shared units costs too much of what it can save
+MOST_SHARED_UNITS = 4096  # their values on a block of rows take 4 MB
 
 
 def error_sums(
@@ -30,10 +41,34 @@ def error_sums(
         raise ValueError(f"A population, inputs and targets of shapes {shapes} do not fit {net}.")
     widths = np.array(net.widths, np.int64)
     nets = Nets(population, count, population.shape[1], widths, len(widths) - 2, net.activation)
-    scratch = Scratch(_aligned(ROW_BLOCK * width), _aligned(2 * widest * TILE), widest)
+    scratch = Scratch(
+        _aligned(ROW_BLOCK * width), _aligned(2 * widest * TILE), widest, np.arange(max(net.widths))
+    )
     sums = np.zeros(count)
-    add_losses(nets, Rows(inputs, targets, rows, bool(classify)), scratch, sums)
+    shared = shared_units(net, population) if rows >= SHARING_ROWS else None
+    add_losses(nets, shared, Rows(inputs, targets, rows, bool(classify)), scratch, sums)
     return np.fmin(sums / GRID, np.inf)
+
+
+def shared_units(net: DenseNet, population: Floats) -> SharedUnits | None:
+    """Relatives inherit whole units of the first hidden layer, and each needs computing only once.
+
+    That changes no bit of any result. None if too few units are shared to gain by it.
+    """
+    if len(net.widths) < 3:
+        return None
+    genes, width = net.widths[0] + 1, net.widths[1]  # a unit's weights and its bias are one column
+    units = population[:, : genes * width].reshape(-1, genes, width).swapaxes(1, 2).copy()
+    distinct: dict[bytes, int] = {}
+    numbers = [
+        distinct.setdefault(unit, len(distinct)) for unit in units.view(f"V{4 * genes}").ravel().tolist()
+    ]
+    if len(distinct) > min(len(numbers) // 2, MOST_SHARED_UNITS):
+        return None
+    weights = np.frombuffer(b"".join(distinct), np.float32).reshape(-1, genes).T.copy()
+    return SharedUnits(
+        weights, len(distinct), np.array(numbers, np.int64), _aligned(ROW_BLOCK * len(distinct))
+    )
 
 
 def _aligned(length: int) -> Floats:

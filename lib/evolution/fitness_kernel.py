@@ -38,14 +38,24 @@ class Rows(NamedTuple):
     classify: bool
 
 
+class SharedUnits(NamedTuple):
+    """The distinct units of the population's first hidden layer, as one wide layer."""
+
+    weights: Any  # (width + 1, count)
+    count: Any
+    numbers: Any  # (individuals, first hidden width): which of them each individual has
+    values: Any  # room for (ROW_BLOCK / TILE, count, TILE)
+
+
 class Scratch(NamedTuple):
     block: Any  # (ROW_BLOCK / TILE, width, TILE)
     layers: Any  # (2, widest, TILE)
     widest: Any
+    in_order: Any  # 0, 1, 2, ...
 
 
 @kernel
-def add_losses(nets: Nets, rows: Rows, scratch: Scratch, sums: Pointer) -> None:
+def add_losses(nets: Nets, shared: SharedUnits | None, rows: Rows, scratch: Scratch, sums: Pointer) -> None:
     """sums[i] += GRID × the losses of individual i. A broken individual gets NaN or infinity."""
     width = nets.widths.integer(0)
     for individual in span(nets.count):
@@ -53,10 +63,15 @@ def add_losses(nets: Nets, rows: Rows, scratch: Scratch, sums: Pointer) -> None:
     for first in span(rows.count, ROW_BLOCK):
         count = (rows.count - first).at_most(ROW_BLOCK)
         _transpose(rows.inputs + first * width, count, width, scratch.block)
-        for individual in span(nets.count):
-            weights, total = nets.weights + individual * nets.size, Variable(Total.of(ZERO))
+        if shared:
+            layer = _Layer(shared.weights, width, shared.count, ACTIVATIONS[nets.activation])
             for tile in span(count, TILE):
-                outputs = _forward(nets, weights, scratch.block + tile * width, scratch)
+                source = _Source(scratch.block + tile * width, scratch.in_order)
+                layer.apply(source, shared.values + tile * shared.count)
+        for individual in span(nets.count):
+            total = Variable(Total.of(ZERO))
+            for tile in span(count, TILE):
+                outputs = _forward(nets, shared, individual, tile, scratch)
                 for part in _PARTS:
                     total.set(total.get() + _losses(nets, outputs + part, rows, first + tile + part))
             total.get().add_to(sums + individual)
@@ -78,21 +93,37 @@ def _transpose(inputs: Pointer, count: Index, width: Index, block: Pointer) -> N
             (target + column * TILE).copy_one(inputs + (row * width + column))
 
 
-def _forward(nets: Nets, weights: Pointer, inputs: Pointer, scratch: Scratch) -> Pointer:
+def _forward(
+    nets: Nets, shared: SharedUnits | None, individual: Index, tile: Index, scratch: Scratch
+) -> Pointer:
     """Take one tile through one net, and return where its outputs are."""
-    matrix, values = Variable(weights), Variable(inputs)
+    width, units = nets.widths.integer(0), nets.widths.integer(1)
+    weights, first = nets.weights + individual * nets.size, 0
+    source = _Source(scratch.block + tile * width, scratch.in_order)
+    if shared:
+        weights, first = weights + (width + 1) * units, 1
+        source = _Source(shared.values + tile * shared.count, shared.numbers + individual * units)
+    matrix, values, numbers = Variable(weights), Variable(source.values), Variable(source.numbers)
 
     def apply(number: Index, activation: Callable[[Vector], Vector]) -> None:
         layer = _Layer(matrix.get(), nets.widths.integer(number), nets.widths.integer(number + 1), activation)
         target = scratch.layers + number % 2 * scratch.widest * TILE
-        layer.apply(values.get(), target)
+        layer.apply(_Source(values.get(), numbers.get()), target)
         matrix.set(layer.biases + layer.outputs)
         values.set(target)
+        numbers.set(scratch.in_order)
 
-    for number in span(nets.hidden_layers):
-        apply(number, ACTIVATIONS[nets.activation])
+    for number in span(nets.hidden_layers - first):
+        apply(first + number, ACTIVATIONS[nets.activation])
     apply(nets.hidden_layers, lambda z: z)
     return values.get()
+
+
+class _Source(NamedTuple):
+    """A layer's input k is the tile at values[numbers[k]]."""
+
+    values: Pointer
+    numbers: Pointer
 
 
 class _Layer(NamedTuple):
@@ -105,7 +136,7 @@ class _Layer(NamedTuple):
     def biases(self) -> Pointer:
         return self.matrix + self.inputs * self.outputs
 
-    def apply(self, source: Pointer, target: Pointer) -> None:
+    def apply(self, source: _Source, target: Pointer) -> None:
         done = index(0)
         for units in UNITS:
             length = (self.outputs - done) // units * units
@@ -113,12 +144,13 @@ class _Layer(NamedTuple):
                 self._apply_units(source, target, done + start, units)
             done += length
 
-    def _apply_units(self, source: Pointer, target: Pointer, first: Index, units: int) -> None:
+    def _apply_units(self, source: _Source, target: Pointer, first: Index, units: int) -> None:
         totals = {
             (j, part): Variable(self.biases.broadcast(first + j)) for j in range(units) for part in _PARTS
         }
         for k in span(self.inputs):
-            x = {part: source[k * TILE + part] for part in _PARTS}
+            values = source.values + source.numbers.integer(k) * TILE
+            x = {part: values[part] for part in _PARTS}
             weights = self.matrix + (k * self.outputs + first)
             for (j, part), total in totals.items():
                 total.set(total.get().plus_product(weights.broadcast(j), x[part]))
