@@ -1,7 +1,8 @@
 """PyGAD and EvoTorch, as fast as we could make them. Each call evolves for some generations on one core.
 
 Both get a sparse, vectorised mutation, which is 1.5 to 3 times as quick as their own. Like howdah they
-start from fan-in-scaled weights, score only new individuals, and shrink mutations tenfold over the run.
+start from fan-in-scaled weights, count those as the first generation, score only new individuals, and
+shrink mutations tenfold over the run.
 """
 
 import logging
@@ -114,7 +115,7 @@ def founders(task: Task) -> Floats:
 
 def run_pygad(task: Task, fitness: Fitness, generations: int) -> Floats:
     algorithm = pygad.GA(
-        num_generations=generations,
+        num_generations=generations - 1,
         num_parents_mating=POPULATION // 2,
         fitness_func=lambda _algorithm, population, _numbers: -fitness(np.asarray(population, np.float32)),
         fitness_batch_size=POPULATION,
@@ -153,5 +154,5 @@ def run_evotorch(task: Task, fitness: Fitness, generations: int) -> Floats:
     ]
     algorithm = GeneticAlgorithm(problem, operators=operators, popsize=POPULATION, re_evaluate=False)
     algorithm.population.set_values(torch.from_numpy(founders(task)))
-    algorithm.run(generations)
+    algorithm.run(generations - 1)
     return algorithm.population.take_best(1).values[0].numpy().copy()
