@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
+from mrjob.protocol import TextValueProtocol
+
 from howdah.jobs.base import HowdahJob
 from howdah.lib.errors import HowdahError
 from howdah.lib.nets.model import Model
@@ -13,7 +15,7 @@ from howdah.lib.pruning.cutting import cut
 from howdah.lib.pruning.options import PruneJobOptions
 from howdah.lib.pruning.ranking import least_needed, nearer_than
 from howdah.lib.storage import Location
-from howdah.mappers.prune import quotas
+from howdah.mappers.prune import model_path, quotas
 
 
 class PruneJob(HowdahJob):
@@ -24,7 +26,10 @@ class PruneJob(HowdahJob):
     Out:  layer → the `model`, and the channels `removed`. `pruned_model` makes the cut.
     """
 
-    def mapper(self, _: None, model: str) -> Iterator[tuple[str, Any]]:
+    INPUT_PROTOCOL = TextValueProtocol  # so that a path without its quotes gets a sentence
+
+    def mapper(self, _: None, line: str) -> Iterator[tuple[str, Any]]:
+        model = model_path(line)
         net = self._load(model).architecture
         for group, count in quotas(net, self.asked.prune, self.asked.multiple):
             yield group, (model, count)

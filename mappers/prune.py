@@ -1,10 +1,20 @@
 """Split a model's pruning by layer."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 
+from howdah.lib.errors import HowdahError
 from howdah.lib.nets.architecture import Architecture
 from howdah.lib.pruning.coupling import prunable_groups
 from howdah.lib.pruning.widths import choose_widths
+
+
+def model_path(line: str) -> str:
+    with suppress(ValueError):
+        if isinstance(path := json.loads(line), str):
+            return path
+    raise HowdahError(f"The input must be a model's path in double quotes, not {line[:80]!r}.")
 
 
 def quotas(net: Architecture, fraction: float | None, multiple: int) -> Iterator[tuple[str, int | None]]:

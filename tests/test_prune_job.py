@@ -12,14 +12,17 @@ from support.training import checkpointed_round, command, wait_for
 
 import howdah
 from howdah.drivers.pruning import prune_model
+from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.execution import Execution
 from howdah.lib.images.digits import write_digits
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.weights import Layout
 from howdah.lib.pruning.coupling import prunable_groups
-from howdah.lib.pruning.options import PruneJobOptions
+from howdah.lib.pruning.options import PruneJobOptions, PruneOptions
 from howdah.lib.pruning.ranking import least_needed
 from howdah.lib.storage import Location
+from howdah.lib.training.options import TrainOptions
+from howdah.lib.training.plan import make_plan
 
 # 22 steps of two workers in eleven rounds, of which two come before the cut.
 OPTIONS = {"workers": 2, "threads": 1, "batch": 16, "epochs": 0.48, "steps_per_round": 2, "prune": 0.5}
@@ -93,13 +96,19 @@ def test_a_command_killed_after_the_cut_resumes(digits, trained, tmp_path):
     assert howdah.train(digits, tmp_path, runner="inline", **OPTIONS).digest == trained.digest
 
 
-def test_only_the_default_epochs_grow_and_the_flops_do_not(digits, tmp_path):
+def test_only_the_default_epochs_grow_and_the_flops_do_not(digits):
+    dataset = Dataset.open(Location.parse(digits))
     usual, pruned, named = (
-        howdah.train(digits, tmp_path / "run", dry_run=True, runner="inline", **options)
-        for options in ({}, {"prune": 0.5}, {"prune": 0.5, "epochs": 3})
+        make_plan(
+            TrainOptions(epochs=epochs, precision="float32"), dataset, 2, 1, 0, PruneOptions(prune=prune)
+        )
+        for epochs, prune in ((None, None), (None, 0.5), (3, 0.5))
     )
-    assert (pruned.plan.epochs, named.plan.epochs) == (usual.plan.epochs * 3 // 2, 3)
-    assert pruned.flops < usual.flops
+    assert (pruned.epochs, named.epochs) == (usual.epochs * 3 // 2, 3)
+    more, less = (
+        plan.flops(plan.stages(dataset, plan.foreseen_architecture(dataset))) for plan in (usual, pruned)
+    )
+    assert less < more
 
 
 def test_what_cannot_be_pruned_is_refused_before_training(digits, tmp_path):

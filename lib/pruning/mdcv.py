@@ -47,7 +47,7 @@ def _whitened(gram: Doubles, dimensions: int) -> Doubles:
     centred = _centre(gram.copy())
     # Where all kernels are equal, their variance is only rounding error.
     variance = max(np.trace(centred), LEAST_SPREAD * np.trace(gram), TINY) / dimensions
-    return np.linalg.solve(centred + SHRINKAGE * variance * np.eye(len(gram)), centred)
+    return np.linalg.solve(centred + SHRINKAGE * variance * np.eye(len(gram)), centred).astype(np.float64)
 
 
 def _distances_to_median(products: Doubles) -> Doubles:
