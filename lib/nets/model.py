@@ -9,7 +9,6 @@ from howdah.lib.arrays import Floats
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.nets.architecture import Architecture
-from howdah.lib.nets.model_file import MODEL_FILE as MODEL_FILE
 from howdah.lib.nets.model_file import StoredModel, Tensors, require_shapes
 from howdah.lib.nets.soundness import check_architecture, require
 from howdah.lib.nets.weights import Layout
