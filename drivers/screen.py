@@ -92,6 +92,12 @@ def screen_into(
         _write_reports(draft, plan, tally)
         work.delete()
     _warn(source, tally, duplicates, home)
+    if options.output != "images" and tally.kept_whole:
+        log.warning(
+            "Images that passed with no surviving block keep all their blocks: %s. "
+            "Unless they are plain, lower --epsilon or --support.",
+            f"{tally.kept_whole:,}",
+        )
     return Screened(
         dataset=str(destination),
         output=options.output,

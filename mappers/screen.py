@@ -14,7 +14,7 @@ from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.datasets.numbering import placed_shards
 from howdah.lib.datasets.shards import ImageShard, load_shard
 from howdah.lib.screening.blocks import batch_length, block_moments, filtered
-from howdah.lib.screening.exchange import FINGERPRINT, ScreenPlan, Segment
+from howdah.lib.screening.exchange import FINGERPRINT, IMAGE, ScreenPlan, Segment
 
 FILE_BYTES = 64 << 20
 
@@ -63,13 +63,12 @@ class MomentWriter:
         self._fingerprints += np.array(list(zip(hashes, batch.numbers, strict=True)), FINGERPRINT).tobytes()
         if batch.split != "train":
             return
-        moments, labels = (
-            block_moments(filtered(pixels, options).edges, options.block),
-            batch.shard.labels[batch.rows],
-        )
+        _, edges, peaks = filtered(pixels, options)
+        moments, labels = block_moments(edges, options.side), batch.shard.labels[batch.rows]
+        images = np.array(list(zip(batch.numbers, peaks, strict=True)), IMAGE)
         for label in np.unique(labels).tolist():
-            stored_numbers, stored_moments = self._classes[label]
-            stored_numbers += batch.numbers[labels == label].tobytes()
+            stored_images, stored_moments = self._classes[label]
+            stored_images += images[labels == label].tobytes()
             stored_moments += moments[labels == label].tobytes()
         self._size += moments.nbytes
 
@@ -79,11 +78,9 @@ class MomentWriter:
         parts = (part for pair in self._classes.values() for part in pair)
         (self._plan.folder / name).write(self._fingerprints, *parts)
         yield "duplicates", (name, offset)
-        for label, (numbers, moments) in self._classes.items():
+        for label, (images, moments) in self._classes.items():
             edged = int(np.count_nonzero(np.frombuffer(moments, np.float32)[1::2]))
-            yield (
-                label,
-                Segment(int(np.frombuffer(numbers, np.int64)[0]), name, offset, len(numbers) // 8, edged),
-            )
-            offset += len(numbers) + len(moments)
+            numbers = np.frombuffer(images, IMAGE)["number"]
+            yield label, Segment(int(numbers[0]), name, offset, len(numbers), edged)
+            offset += len(images) + len(moments)
         self._clear()

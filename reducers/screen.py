@@ -23,7 +23,7 @@ from howdah.lib.screening.exchange import (
     StoredBlocks,
 )
 from howdah.lib.screening.fci import Blocks, Mask, close_pairs, reaching, survivors
-from howdah.lib.screening.quadtree import FLAT, Keys, keys_of, thinned
+from howdah.lib.screening.quadtree import Keys, keys_of, thinned
 from howdah.lib.screening.record import MOST_REFERENCE_BLOCKS
 
 SAMPLED_IMAGES, SAMPLED_BLOCKS = 128, 8192  # the most of a class, for the contact sheet
@@ -48,25 +48,23 @@ def screen_class(label: int, segments: Iterable[Segment], plan: ScreenPlan) -> i
     support = plan.options.support_among(sum(segment.edged_blocks for segment in stored.segments))
     alive = survivors(blocks, plan.options.epsilon, support, plan.most_blocks).reshape(-1, plan.blocks)
     ladder = _ladder(blocks, support, plan) if label in plan.shown_labels else np.empty(0, np.uint8)
-    numbers = stored.numbers()
-    ClassVerdict(numbers, np.packbits(alive, axis=1), *_edged_and_reference(blocks, alive), ladder).save(
-        plan, label
-    )
+    numbers, peaks = stored.numbers_and_peaks()
+    verdict = ClassVerdict(numbers, peaks, np.packbits(alive, axis=1), _reference(blocks, alive), ladder)
+    verdict.save(plan, label)
     if plan.options.pairs:
         _write_pairs(label, numbers, blocks[:], plan)
     return len(numbers)
 
 
-def _edged_and_reference(blocks: Blocks, alive: Mask) -> tuple[Mask, Keys]:
+def _reference(blocks: Blocks, alive: Mask) -> Keys:
     images, each = alive.shape
-    edged, reference, step = np.empty(images, bool), np.empty(0, np.uint64), max(1, _STEP_BLOCKS // each)
+    reference, step = np.empty(0, np.uint64), max(1, _STEP_BLOCKS // each)
     for start in range(0, images, step):
         keys = keys_of(blocks[start * each : (start + step) * each]).reshape(-1, each)
-        edged[start : start + step] = (keys != FLAT).any(axis=1)
         reference = thinned(
             np.concatenate([reference, keys[alive[start : start + step]]]), MOST_REFERENCE_BLOCKS
         )
-    return edged, reference
+    return reference
 
 
 def _ladder(blocks: Blocks, support: int, plan: ScreenPlan) -> NDArray[np.uint8]:

@@ -257,8 +257,69 @@ def test_a_class_with_no_edges_is_kept_whole_and_named(tmp_path, caplog):
         save(tmp_path / f"raw/also empty/{number}.png", np.full((1, 21), 200 + number))
     result = screen(tmp_path / "raw", tmp_path / "out", output="masked", size=21)
     assert (result.records, result.dropped, result.spared_classes) == (6, 0, ("also empty", "empty"))
-    assert "kept whole: 'also empty', 'empty'" in caplog.text
+    assert f"keep all their blocks: {result.splits['train']}." in caplog.text
+    assert "lose none: 'also empty', 'empty'" in caplog.text
     assert rows_of(tmp_path / "out/train") == rows_of(tmp_path / "out/unscreened/train")
+
+
+def ground(random, spot=0):
+    """A plain, noisy frame, with a spot that lies inside one block and is darker by `spot`."""
+    pixels = random.normal(140, 2, (64, 64))
+    pixels[18:22, 42:46] -= spot
+    return pixels
+
+
+def grain(random, contrast):
+    return 128 + contrast * random.uniform(-1, 1, (16, 16)).repeat(4, axis=0).repeat(4, axis=1)
+
+
+def dropped_from(folder, classes, **options):
+    for name, images in classes.items():
+        for number, pixels in enumerate(images):
+            save(folder / f"raw/train/{name}/{number}.png", pixels)
+        save(folder / f"raw/test/{name}/0.png", images[0])
+    result = screen(folder / "raw", folder / "out", **options)
+    dropped = {line["path"] for file in folder.glob("out/dropped.jsonl") for line in lines_of(file)}
+    assert len(dropped) == result.dropped
+    return dropped
+
+
+@pytest.mark.parametrize("output", ["images", "masked"])
+def test_being_plain_is_a_fault_only_where_it_is_unusual(output, tmp_path):
+    random = np.random.default_rng(2)
+    plain = [np.full((64, 64), 140)] + [ground(random) for _ in range(7)]
+    seam = ground(random) - 30 * (np.arange(64) // 2 == 15)
+    rough = [grain(random, 60) for _ in range(8)]
+    classes = {"good": [*plain, seam], "mixed": plain[:4] + rough, "rough": plain[1:2] + rough}
+    assert dropped_from(tmp_path, classes, output=output) == {"train/rough/0.png"}
+    assert np.array_equal(
+        pixels_of(rows_of(tmp_path / "out/train")["train/good/1.png"], 64)[..., 0], plain[1].astype(np.uint8)
+    )
+
+
+def test_a_small_sharp_object_passes_whether_or_not_its_class_is_like_it(tmp_path):
+    random = np.random.default_rng(3)
+    classes = {
+        "all": [ground(random)] + [ground(random, 100) for _ in range(8)],
+        "some": [ground(random), ground(random, 100), ground(random, 25)]
+        + [grain(random, 100) for _ in range(12)],
+    }
+    assert dropped_from(tmp_path, classes) == {"train/all/0.png", "train/some/0.png"}
+
+
+def test_unusual_contrast_is_no_fault(tmp_path):
+    random = np.random.default_rng(4)
+    classes = {
+        "severe": [grain(random, 120)] + [grain(random, 12) for _ in range(24)],
+        "dim": [ground(random), grain(random, 5)] + [grain(random, 9) for _ in range(8)],
+    }
+    assert dropped_from(tmp_path, classes) == {"train/dim/0.png"}
+
+
+def test_a_threshold_of_zero_passes_every_image_as_the_warning_says(packed, tmp_path, caplog):
+    assert screen(packed, tmp_path / "usual").dropped == len(BAD)
+    assert "lower --edge-threshold: at 0, every image passes" in caplog.text
+    assert screen(packed, tmp_path / "all", edge_threshold=0).dropped == 0
 
 
 def test_photos_lose_nothing_and_padding_is_no_edge(tmp_path):

@@ -27,6 +27,7 @@ _CACHED_PIXELS = 1 << 17
 class Filtered(NamedTuple):
     denoised: Floats
     edges: Floats
+    peaks: Floats  # each image's strongest edge, even if that is below the threshold
 
 
 def batch_length(images: ImagePreparation) -> int:
@@ -34,10 +35,10 @@ def batch_length(images: ImagePreparation) -> int:
 
 
 def filtered(pixels: Pixels, options: BlockOptions) -> Filtered:
-    """Map (n, H, W, C) images to two (n, H, W) arrays. No image's result depends on another."""
+    """Map (n, H, W, C) images to (n, H, W) maps. No image's result depends on another."""
     grey = _grey(pixels)
     bars = _bars(grey)
-    result = Filtered(np.zeros(grey.shape, np.float32), np.zeros(grey.shape, np.float32))
+    result = Filtered(*(np.zeros(shape, np.float32) for shape in (grey.shape, grey.shape, len(grey))))
     step = max(1, _CACHED_PIXELS // grey[0].size)
     for top, bottom, left, right in np.unique(bars, axis=0):
         alike = np.flatnonzero((bars == (top, bottom, left, right)).all(axis=1))
@@ -47,7 +48,9 @@ def filtered(pixels: Pixels, options: BlockOptions) -> Filtered:
             ]
             denoised = _denoised(grey[inside], options)
             result.denoised[inside] = denoised
-            result.edges[inside] = marr_hildreth(_unshaded(denoised, options.shading), options.edge_threshold)
+            edges = marr_hildreth(_unshaded(denoised, options.shading), 0)
+            result.peaks[inside[0]] = edges.max(axis=(1, 2))
+            result.edges[inside] = edges * (edges > options.edge_threshold)
     return result
 
 
@@ -123,14 +126,14 @@ def edge_images(edges: Floats) -> Pixels:
 def kept_part(image: Pixels, kept: Mask, options: BlockOptions) -> Pixels:
     """One (H, W, C) image or edge map with its other blocks black, or its (tiles, side, side, C)."""
     if options.output == "tiles":
-        return np.ascontiguousarray(_cut(image[None], options.block)[0, kept].transpose(0, 2, 3, 1))
-    return image * covered(kept, options.block, *image.shape[:2])
+        return np.ascontiguousarray(_cut(image[None], options.side)[0, kept].transpose(0, 2, 3, 1))
+    return image * covered(kept, options.side, *image.shape[:2])
 
 
 def screen_unlabelled(pixels: Pixels, screening: Screening) -> Iterator[Pixels]:
     """A block stays if it reaches ε with one of the reference. An image with no such block stays whole."""
     edges = filtered(pixels, screening).edges
-    keys = keys_of(block_moments(edges, screening.block).reshape(-1, 2))
+    keys = keys_of(block_moments(edges, screening.side).reshape(-1, 2))
     kept = reaching(keys, screening.reference_blocks(), screening.epsilon, 1).reshape(len(pixels), -1)
     kept[~kept.any(axis=1)] = True
     for image, blocks in zip(

@@ -21,6 +21,7 @@ DUPLICATES_FILE = "duplicates.jsonl"
 PAIRS_FOLDER = "pairs"
 KEPT_FILE = "kept"  # a bit for each block of each training image; none is set in a dropped one
 FINGERPRINT = np.dtype([("hash", "V16"), ("number", ">i8")])  # big-endian, so that the bytes sort
+IMAGE = np.dtype([("number", "<i8"), ("peak", "<f4")])
 MOMENT_BYTES = 8
 SHOWN_CLASSES = 10
 _LADDER = 4, 1 / 3, 1 / 10, 1 / 40  # times 1/ε − 1
@@ -76,7 +77,7 @@ class ScreenPlan:
 
 
 class Segment(NamedTuple):
-    """Some images of one class in a mapper's file: their int64 numbers, then their float32 moments."""
+    """Some images of one class in a mapper's file: an `IMAGE` for each, then their float32 moments."""
 
     first: int  # the least number
     file: str
@@ -100,21 +101,25 @@ class StoredBlocks:
         for segment in self.segments:
             low, high = max(start, first), min(stop, first + segment.images * self._plan.blocks)
             if low < high:
-                offset = segment.offset + 8 * segment.images + (low - first) * MOMENT_BYTES
+                offset = segment.offset + IMAGE.itemsize * segment.images + (low - first) * MOMENT_BYTES
                 content = (self._plan.folder / segment.file).read(offset, (high - low) * MOMENT_BYTES)
                 moments[low - start : high - start] = np.frombuffer(content, np.float32).reshape(-1, 2)
             first += segment.images * self._plan.blocks
         return moments
 
-    def numbers(self) -> Integers:
-        parts = ((self._plan.folder / each.file).read(each.offset, 8 * each.images) for each in self.segments)
-        return np.frombuffer(b"".join(parts), np.int64)
+    def numbers_and_peaks(self) -> tuple[Integers, Floats]:
+        parts = (
+            (self._plan.folder / each.file).read(each.offset, IMAGE.itemsize * each.images)
+            for each in self.segments
+        )
+        images = np.frombuffer(b"".join(parts), IMAGE)
+        return images["number"].copy(), images["peak"].copy()
 
 
 class ClassVerdict(NamedTuple):
     numbers: Integers  # of the class's training images
+    peaks: Floats
     survivors: NDArray[np.uint8]  # (images, bytes): a bit for each block
-    edged: Mask  # whether an image has any edge
     reference: Keys
     ladder: NDArray[
         np.uint8

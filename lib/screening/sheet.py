@@ -15,6 +15,7 @@ from howdah.lib.images.decoding import Pixels
 from howdah.lib.screening.blocks import block_moments, covered, filtered
 from howdah.lib.screening.exchange import ClassVerdict, ScreenPlan
 from howdah.lib.screening.fci import Mask
+from howdah.lib.screening.passing import passing
 from howdah.lib.screening.tally import Tally
 
 SHEET_FILE = "contact-sheet.png"
@@ -42,8 +43,14 @@ Row = str | list[Cell]  # a line of text, or a cell for each column
 def contact_sheet(plan: ScreenPlan, tally: Tally) -> bytes:
     verdicts = {label: ClassVerdict.load(plan, label) for label in plan.shown_labels}
     ladders = {label: plan.unpacked(verdict.ladder) for label, verdict in verdicts.items()}
+    passes = {
+        label: np.array(
+            [passing(rung.sum(axis=1), verdicts[label].peaks, plan.blocks, plan.options) for rung in ladder]
+        )
+        for label, ladder in ladders.items()
+    }
     examples = {
-        int(verdicts[label].numbers[image]): ladder[:, image]
+        int(verdicts[label].numbers[image]): (ladder[:, image], passes[label][:, image])
         for label, ladder in ladders.items()
         for image in _telling(ladder, plan)
     }
@@ -53,8 +60,8 @@ def contact_sheet(plan: ScreenPlan, tally: Tally) -> bytes:
     weakest = passed[np.argsort(tally.surviving[passed], kind="stable")[:COLUMNS]]
     photos = dict(_photos(plan, np.unique([*examples, *dropped, *weakest])))
     rows = [
-        *_heading(plan, tally, ladders),
-        *(_stages(photos[number], ladder, plan) for number, ladder in examples.items()),
+        *_heading(plan, tally, ladders, passes),
+        *(_stages(photos[number], *example, plan) for number, example in examples.items()),
         f"Images dropped: {len(dropped)} of {len(tally.dropped):,}, the closest calls first",
         *_strip(dropped, photos, tally, RED),
         "The images that passed with the fewest blocks",
@@ -78,33 +85,34 @@ def _photos(plan: ScreenPlan, numbers: Integers) -> Iterator[tuple[int, Photo]]:
             yield placed.first + row, Photo(*names, pixels)
 
 
-def _heading(plan: ScreenPlan, tally: Tally, ladders: dict[int, Mask]) -> Iterator[Row]:
+def _heading(
+    plan: ScreenPlan, tally: Tally, ladders: dict[int, Mask], passes: dict[int, Mask]
+) -> Iterator[Row]:
     options, images = plan.options, len(tally.kept)
     yield (
         f"Epsilon {options.epsilon:.12g} keeps {tally.kept_blocks:,} of {images * plan.blocks:,} blocks "
         f"and drops {len(tally.dropped):,} of {images:,} training images. "
-        f"An image needs {options.least_blocks} of its {plan.blocks} blocks."
+        f"A faint image needs {options.least_among(plan.blocks)} of its {plan.blocks} blocks."
     )
     yield "Red blocks are too unlike their class: a lower --epsilon keeps more. Blue ones have no edge."
     sampled = sum(ladder.shape[1] for ladder in ladders.values())
     yield f"The shares below are estimates, from {sampled:,} images of the {len(ladders)} classes shown."
-    yield [Cell("Original"), Cell("Denoised"), Cell("Edges"), *_shares(plan, ladders)]
+    yield [Cell("Original"), Cell("Denoised"), Cell("Edges"), *_shares(plan, ladders, passes)]
 
 
-def _shares(plan: ScreenPlan, ladders: dict[int, Mask]) -> Iterator[Cell]:
+def _shares(plan: ScreenPlan, ladders: dict[int, Mask], passes: dict[int, Mask]) -> Iterator[Cell]:
     sizes = [plan.dataset.class_counts["train"][label] for label in ladders]
     for rung, epsilon in enumerate(plan.ladder):
-        counts = [ladder[rung].sum(axis=1) for ladder in ladders.values()]
-        kept = np.average([each.mean() / plan.blocks for each in counts], weights=sizes)
-        lost = np.average([(each < plan.options.least_blocks).mean() for each in counts], weights=sizes)
+        kept = np.average([ladder[rung].mean() for ladder in ladders.values()], weights=sizes)
+        lost = np.average([(~passed[rung]).mean() for passed in passes.values()], weights=sizes)
         title = f"Epsilon {epsilon:.12g}{' (used)' * (epsilon == plan.options.epsilon)}"
         yield Cell(f"{title}\n{kept:.1%} of blocks survive\n{lost:.1%} of images fail")
 
 
-def _stages(photo: Photo, ladder: Mask, plan: ScreenPlan) -> Row:
+def _stages(photo: Photo, ladder: Mask, passes: Mask, plan: ScreenPlan) -> Row:
     options = plan.options
-    denoised, edges = filtered(photo.pixels[None], options)
-    is_flat = block_moments(edges, options.block)[0, :, 1] == 0
+    denoised, edges, _ = filtered(photo.pixels[None], options)
+    is_flat = block_moments(edges, options.side)[0, :, 1] == 0
     cells = [
         Cell(_short(photo.class_name), photo.pixels),
         Cell(_short(photo.file_name), np.rint(denoised[0, ..., None]).astype(np.uint8)),
@@ -112,12 +120,11 @@ def _stages(photo: Photo, ladder: Mask, plan: ScreenPlan) -> Row:
             "", np.minimum(np.sqrt(edges[0, ..., None]) * 56, 255).astype(np.uint8)
         ),  # so that faint ones show
     ]
-    for kept in ladder:
+    for kept, fails in zip(ladder, ~passes, strict=True):
         tinted = photo.pixels
         for blocks, tint in (is_flat, BLUE), (~kept & ~is_flat, RED):
-            inside = covered(blocks, options.block, *photo.pixels.shape[:2])
+            inside = covered(blocks, options.side, *photo.pixels.shape[:2])
             tinted = np.where(inside, tinted // 2 + np.array(tint, np.uint8) // 2, tinted)
-        fails = kept.sum() < options.least_blocks
         cells.append(Cell(f"{kept.sum()} kept{': fails' * bool(fails)}", tinted, RED if fails else None))
     return cells
 
