@@ -4,7 +4,7 @@
 
 FOLDER holds lung-cancer.data and beijing-pm25.csv. Everyone evolves 100 nets with hidden layers of 16 and
 8, scores every new individual on all the training rows, and takes no gradient step. howdah's side is its
-mapper. A generation's time is that of a whole run over its length, and the least of the repeats.
+mapper. All mutate at one rate. A generation's time is that of a whole run over its length, and the least of the repeats.
 
 On two cores everyone runs two islands in two processes. That is how howdah uses cores, and with nothing
 to wait for it is also the best that the peers could do. Each repeat has its own split and seed.
@@ -18,6 +18,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
@@ -25,11 +26,14 @@ from typing import NamedTuple
 import click
 import generation_peers as peers
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
 from threadpoolctl import threadpool_limits
 
 import howdah
-from howdah.lib.arrays import Floats
+from howdah.lib.arrays import Floats, equal_ranges
+from howdah.lib.datasets.manifest import Shard
 from howdah.lib.dense.losses import losses_and_slopes
 from howdah.lib.dense.net import ACTIVATIONS, DenseNet
 from howdah.lib.dense.options import NetOptions, choose_net
@@ -40,6 +44,7 @@ from howdah.lib.rounds.algorithm import Assignment
 from howdah.lib.rounds.checkpoints import NOTHING
 from howdah.lib.storage import Location
 from howdah.lib.tables.dataset import TableDataset, load_rows
+from howdah.lib.tables.packing import SHARD_ROWS
 from howdah.mappers.evolve import Evolver
 
 
@@ -69,9 +74,15 @@ Evolve = Callable[[int], Floats]  # from a number of generations to the fittest 
 def pack(source: Path, table: Table, folder: str, seed: int) -> TableDataset:
     packed = howdah.pack_table(source, Path(folder, "data"), seed=seed, **table.options)
     dataset = TableDataset.open(Location.parse(packed.dataset))
-    train = tuple(shard for split in table.train for shard in dataset.splits[split])
-    test = tuple(shard for shards in dataset.splits.values() for shard in shards if shard not in train)
-    return replace(dataset, splits={"train": train, "validation": (), "test": test})
+    shards = [shard for split in table.train for shard in dataset.splits[split]]
+    test = tuple(shard for each in dataset.splits.values() for shard in each if shard not in shards)
+    # The splits that are trained on are cut into shards again, as one split of their size would be.
+    joined = pa.concat_tables(pq.read_table(Path(packed.dataset, shard.name)) for shard in shards)
+    train = []
+    for span in equal_ranges(len(joined), ceil(len(joined) / SHARD_ROWS)):
+        train.append(Shard(f"joined-{span.start}.parquet", len(span)))
+        pq.write_table(joined[span.start : span.stop], Path(packed.dataset, train[-1].name))
+    return replace(dataset, splits={"train": tuple(train), "validation": (), "test": test})
 
 
 def rows(dataset: TableDataset, split: str) -> tuple[Floats, Floats]:
@@ -88,6 +99,7 @@ def run_howdah(dataset: TableDataset, shape: NetOptions, seed: int, generations:
         population=peers.POPULATION,
         batch=0,
         gradient_steps=0,
+        mutation=peers.MUTATION,
         mutation_size=MUTATION_SIZES[shape.activation],
     )
     mapper = Evolver(dataset, make_plan(options, shape, dataset, seed))

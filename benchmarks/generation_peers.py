@@ -1,6 +1,6 @@
 """PyGAD and EvoTorch, as fast as we could make them. Each call evolves for some generations on one core.
 
-Both get a sparse, vectorised mutation, which is 1.5 to 3 times as quick as their own. Like howdah they
+Both get a sparse, vectorised mutation, which is quicker than their own. Like howdah they
 start from fan-in-scaled weights, count those as the first generation, score only new individuals, and
 shrink mutations tenfold over the run.
 """
