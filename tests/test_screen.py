@@ -310,8 +310,8 @@ def test_a_small_sharp_object_passes_whether_or_not_its_class_is_like_it(tmp_pat
 def test_unusual_contrast_is_no_fault(tmp_path):
     random = np.random.default_rng(4)
     classes = {
-        "severe": [grain(random, 120)] + [grain(random, 12) for _ in range(24)],
-        "dim": [ground(random), grain(random, 5)] + [grain(random, 9) for _ in range(8)],
+        "severe": [grain(random, 120)] + [grain(random, 18) for _ in range(40)],
+        "dim": [ground(random), grain(random, 4)] + [grain(random, 8) for _ in range(8)],
     }
     assert dropped_from(tmp_path, classes) == {"train/dim/0.png"}
 
