@@ -277,6 +277,21 @@ def test_a_table_without_a_header_may_leave_out_its_target(tmp_path, predicted):
     assert values(*NAMES, "id", columns="1,3,4,5,6") == expected
 
 
+@pytest.mark.parametrize("target", [[], ["y"]])
+def test_a_hive_table_gives_its_partitions_as_columns(tmp_path, predicted, target):
+    model, table = save_model(tmp_path / "model", names=("2", "3", "colour", "4"), target="1"), new_table(8)
+    table["colour"] = ["blue"] * 4 + ["red"] * 4
+    rows = zip(*(table[name] for name in (*target, "size", "weight", "day")), strict=True)
+    lines = ["\x01".join(map(str, row)) + "\n" for row in rows]
+    for colour, own in (("blue", lines[:4]), ("red", lines[4:])):
+        (folder := tmp_path / "hive" / f"colour={colour}").mkdir(parents=True)
+        (folder / "000000_0").write_text("".join(own))
+    _, out = predicted(model, tmp_path / "hive", keep="colour")
+    assert (out["colour"], out["value"]) == (table["colour"], pytest.approx(plain_answers(model, table)))
+    with pytest.raises(HowdahError, match="inside the table"):
+        howdah.predict(model, tmp_path / "hive", tmp_path / "hive" / "out.csv")
+
+
 def test_kept_columns_stay_as_they_were(classifier, saved, predicted, tmp_path):
     notes = ["=1+1", "-3.50", "+44 20", 'a,"b"\nc', "象", "'x", ""]
     table = new_table(7) | {"Class": notes, "source_class": notes, "=row": notes, "row": notes}

@@ -1,5 +1,6 @@
 """The rows to score, in parts that depend on the table alone."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,7 @@ from howdah.lib.tables.sources import TableSource, read_piece
 LEAST_PART_BYTES = 8 << 20
 USUAL_PARTS = 8
 BYTES_A_CELL = 6  # as text
+_POSITION = re.compile("[1-9][0-9]{0,4}")
 
 # One of `TableSource.pieces`, or {"shard": [name, rows]}. Each has a "size": its bytes as text, roughly.
 Piece = dict[str, Any]
@@ -90,23 +92,23 @@ def size_of(pieces: Iterable[Piece]) -> int:
     return sum(piece["size"] for piece in pieces)
 
 
-def is_numbered(preparation: TablePreparation) -> bool:
-    """Whether the model's table had no header."""
-    names = (*preparation.inputs, preparation.target)
-    return all(name.isascii() and name.isdigit() and name[0] != "0" and len(name) < 6 for name in names)
+def numbered_inputs(preparation: TablePreparation) -> list[str]:
+    """Those that are known by position, if the model's table had no header. Partitions have names anyway."""
+    numbered = [name for name in preparation.inputs if _POSITION.fullmatch(name)]
+    return numbered if _POSITION.fullmatch(preparation.target) else []
 
 
 def _source(data: Location, preparation: TablePreparation, options: ReadingOptions) -> TableSource:
     """A few rows, or rows of words, may not show whether the first is a header. The model's names do."""
     if options.header is not None or options.columns:
         return TableSource.open(data, options)
-    if is_numbered(preparation):
+    if numbered_inputs(preparation):
         with suppress(HowdahError):
             return TableSource.open(data, options)
         return TableSource.open(data, replace(options, header=False))
     with suppress(HowdahError):
         source = TableSource.open(data, replace(options, header=True))
-        if matching(preparation.inputs, source.columns):
+        if matching(preparation.inputs, source.parts[0].schema.names):
             return source
     return TableSource.open(data, options)
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from howdah.lib.errors import HowdahError
 from howdah.lib.progress import log
 from howdah.lib.scoring.predictions import answer_names
-from howdah.lib.scoring.table_inputs import TableInputs, is_numbered
+from howdah.lib.scoring.table_inputs import TableInputs, numbered_inputs
 from howdah.lib.tables.cells import distinct, is_plain, is_text, matches
 from howdah.lib.tables.columns import CATEGORY, NOTATIONS, NUMBER, READERS, TIME, Column
 from howdah.lib.tables.names import find_columns
@@ -72,7 +72,7 @@ class TableLayout:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        return cls(**value | {"preparation": TablePreparation.from_json(value["preparation"])})
+        return replace(cls(**value), preparation=TablePreparation.from_json(value["preparation"]))
 
     def refuse_doubt(self, batch: pa.RecordBatch) -> None:
         """The training table's notation is no guide: this one may have been saved elsewhere."""
@@ -105,11 +105,13 @@ def _names(
 ) -> dict[str, str]:
     """The table's column for each of the model's. Without headers, a target that is left out moves some."""
     count = sum(name == str(number) for number, name in enumerate(inputs.columns, 1))
-    if is_numbered(preparation) and count and not is_told:
-        target, last = int(preparation.target), max(map(int, preparation.inputs))
+    if (numbered := numbered_inputs(preparation)) and count and not is_told:
+        target, last = int(preparation.target), max(map(int, numbered))
         same = {name: name for name in preparation.inputs}
-        moved = {name: str(int(name) - (int(name) > target)) for name in preparation.inputs}
-        is_left_out = target < last and count == last - 1 and not with_target
+        moved = same | {name: str(int(name) - 1) for name in numbered if int(name) > target}
+        is_left_out = (
+            target < last == count + 1 and not with_target and set(moved.values()) <= set(inputs.columns)
+        )
         if is_left_out and not _fits_better(same, moved, preparation, sample):
             log.warning(
                 "%s has no header and one column too few, so the target is taken to be left out.",
