@@ -4,7 +4,8 @@
 
 FOLDER holds lung-cancer.data and beijing-pm25.csv. Everyone evolves 100 nets with hidden layers of 16 and
 8, scores every new individual on all the training rows, and takes no gradient step. howdah's side is its
-mapper. All mutate at one rate. A generation's time is that of a whole run over its length, and the least of the repeats.
+mapper. All mutate at one rate. A generation's time is that of a whole run over its length, and the
+least of the repeats.
 
 On two cores everyone runs two islands in two processes. That is how howdah uses cores, and with nothing
 to wait for it is also the best that the peers could do. Each repeat has its own split and seed.

@@ -44,6 +44,7 @@ def error_sums(
     scratch = Scratch(
         _aligned(ROW_BLOCK * width), _aligned(2 * widest * TILE), widest, np.arange(max(net.widths))
     )
+    scratch.block.fill(0)  # lanes past the last row are computed too, and a stray subnormal would slow them
     sums = np.zeros(count)
     shared = shared_units(net, population) if rows >= SHARING_ROWS else None
     add_losses(nets, shared, Rows(inputs, targets, rows, bool(classify)), scratch, sums)
@@ -59,19 +60,15 @@ def shared_units(net: DenseNet, population: Floats) -> SharedUnits | None:
         return None
     genes, width = net.widths[0] + 1, net.widths[1]  # a unit's weights and its bias are one column
     units = population[:, : genes * width].reshape(-1, genes, width).swapaxes(1, 2).copy()
-    distinct: dict[bytes, int] = {}
-    numbers = [
-        distinct.setdefault(unit, len(distinct)) for unit in units.view(f"V{4 * genes}").ravel().tolist()
-    ]
-    if len(distinct) > min(len(numbers) // 2, MOST_SHARED_UNITS):
+    keys = units.view(f"V{4 * genes}").ravel().tolist()
+    distinct = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    if len(distinct) > min(len(keys) // 2, MOST_SHARED_UNITS):
         return None
     weights = np.frombuffer(b"".join(distinct), np.float32).reshape(-1, genes).T.copy()
-    return SharedUnits(
-        weights, len(distinct), np.array(numbers, np.int64), _aligned(ROW_BLOCK * len(distinct))
-    )
+    numbers = np.fromiter(map(distinct.__getitem__, keys), np.int64, len(keys))
+    return SharedUnits(weights, len(distinct), numbers, _aligned(ROW_BLOCK * len(distinct)))
 
 
 def _aligned(length: int) -> Floats:
-    """Zeros, because lanes past the last row are computed too, and a stray subnormal would slow them."""
-    memory = np.zeros(length + CACHE_LINE // 4, np.float32)
+    memory = np.empty(length + CACHE_LINE // 4, np.float32)
     return memory[-memory.ctypes.data % CACHE_LINE // 4 :]
