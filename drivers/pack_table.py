@@ -3,7 +3,7 @@
 import json
 import time
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -120,7 +120,15 @@ def _assemble(
         raise HowdahError(f"{table.location} changed while it was packed; pack it again when it is complete.")
     splits = {name: own for name in SPLITS if (own := [each for each in ordered if each["split"] == name])}
     preparation = TablePreparation.from_json(outputs["preparation"][0]["preparation"])
-    content = [preparation.to_json(), [(each["split"], each["digest"]) for each in ordered]]
+    # How the numbers and dates were written is no part of what the rows are.
+    meaning = [
+        replace(each, reading=each.reading._replace(notation=None)) for each in preparation.all_columns
+    ]
+    content = [
+        list(map(vars, meaning)),
+        preparation.classes,
+        [(each["split"], each["digest"]) for each in ordered],
+    ]
     dataset = TableDataset(
         location=draft,
         kind=TableDataset.KIND,

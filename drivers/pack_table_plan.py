@@ -156,7 +156,7 @@ class Planner:
     def _sized(self, plan: TablePlan, survey: Survey) -> TablePlan:
         totals, columns = np.array(plan.totals), len(self.source.columns)
         rows = np.array(plan.cuts.shares) * totals.sum() if plan.cuts else split_sizes(totals).sum(axis=1)
-        in_shard = rows_in_shard(columns, max(1, survey.size / survey.rows))
+        in_shard = rows_in_shard(columns, survey.size // survey.rows)
         shards = tuple(max(1, ceil(each / in_shard)) for each in rows)
         sampled = min(1.0, float(rows_in_sample(columns) / rows[0]))
         return replace(plan, shards=shards, sampled=sampled, reducers=min(self.workers, shards[0], BUCKETS))

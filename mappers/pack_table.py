@@ -61,7 +61,8 @@ def spill_share(share: Share, plan: TablePlan, advance: Advance) -> tuple[dict[s
             shards = _shards(to_numpy(rows[ROW]), splits, plan)
             rows = rows.append_column(SHARD, from_numpy(shards))
             buckets.add(rows, shards % BUCKETS)
-            buckets.write(SAMPLE_BUCKET, _sample(rows, plan))
+            if sample := _sample(rows, plan):
+                buckets.write(SAMPLE_BUCKET, sample)
             advance(len(batch))
         return buckets.store(Location.parse(plan.work)), {"targetless": targetless, "timeless": timeless}
 

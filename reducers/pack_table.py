@@ -13,7 +13,7 @@ from howdah.lib.arrays import Floats
 from howdah.lib.datasets.manifest import SPLITS
 from howdah.lib.errors import HowdahError
 from howdah.lib.storage import Location
-from howdah.lib.tables.arrow import from_numpy, joined, to_numpy
+from howdah.lib.tables.arrow import from_numpy, to_numpy
 from howdah.lib.tables.dataset import ROW, write_shard
 from howdah.lib.tables.fitting import Fitting
 from howdah.lib.tables.packing import FOR_ORDER, SAMPLE_BUCKET, TablePlan
@@ -29,7 +29,9 @@ def write_shards(
 ) -> Iterator[tuple[str, Any]]:
     """Every reducer makes the same preparation, which spares a job between sampling and encoding."""
     work = Location.parse(plan.work)
+    pa.default_memory_pool().release_unused()  # Arrow would keep what each phase freed beside the next
     preparation, findings = _prepare(work, spills, plan)
+    pa.default_memory_pool().release_unused()
     if reducer == 0:
         yield "preparation", {"preparation": preparation.to_json(), **findings}
     for bucket in range(reducer, BUCKETS, plan.reducers):
@@ -41,20 +43,24 @@ def write_shards(
 def _prepare(
     work: Location, spills: list[dict[str, Any]], plan: TablePlan
 ) -> tuple[TablePreparation, dict[str, Any]]:
-    sample = joined(list(read_bucket(work, spills, SAMPLE_BUCKET)))
-    sample = sample.take(from_numpy(np.argsort(to_numpy(sample[ROW]))))
-    is_training = to_numpy(sample[SHARD]) < plan.shards[0]
+    sample = pa.Table.from_batches(read_bucket(work, spills, SAMPLE_BUCKET))
+    is_training = to_numpy(sample[SHARD].combine_chunks()) < plan.shards[0]
     if not is_training.any():
         raise HowdahError("No row is left to train on; split the table in another way.")
     fitting = Fitting(sample.drop_columns(SHARD), is_training, plan.options, plan.has_points)
-    return fitting.fit(plan.goal), {"left_out": fitting.left_out, "warnings": fitting.warnings}
+    preparation, scope = (
+        fitting.fit(plan.goal),
+        f" in a sample of {is_training.sum():,} rows" * (plan.sampled < 1),
+    )
+    left_out = {name: why + scope * (why in ("constant", "empty")) for name, why in fitting.left_out.items()}
+    return preparation, {"left_out": left_out, "warnings": fitting.warnings}
 
 
 def _write(rows: pa.RecordBatch, preparation: TablePreparation, plan: TablePlan) -> dict[str, Any]:
     number, places = rows[SHARD][0].as_py(), to_numpy(rows[ROW])
     order = np.lexsort([places, draws(places, plan.seed, FOR_ORDER)])
     rows, step = rows.drop_columns(SHARD), max(256, _GROUP_VALUES // preparation.width)
-    digest, unreadable, examples = xxhash.xxh3_128(places[order]), Counter[str](), {}
+    digest, unreadable, examples = xxhash.xxh3_128(places[order].data), Counter[str](), {}
     class_counts = np.zeros(len(preparation.classes), np.int64)
 
     def groups() -> Iterator[tuple[pa.RecordBatch, Floats, Floats]]:
@@ -66,8 +72,8 @@ def _write(rows: pa.RecordBatch, preparation: TablePreparation, plan: TablePlan)
                 examples[name] = str(group[name][int(marked.argmax())])[:40]
             if preparation.classes:
                 class_counts[:] += np.bincount(targets.astype(int), minlength=len(class_counts))
-            digest.update(inputs.values)
-            digest.update(targets)
+            digest.update(inputs.values.data)
+            digest.update(targets.data)
             yield group, inputs.values, targets
 
     name = f"shard-{secrets.token_hex(8)}"  # two attempts at one task must not clash

@@ -35,6 +35,14 @@ def strings(cells: Iterable[str]) -> pa.Array:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
+def bytes_of(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of some strings, and the offsets at which each starts and the last ends."""
+    _, offsets, content = texts.buffers()
+    return np.frombuffer(content, np.uint8), np.frombuffer(
+        offsets, np.int32, len(texts) + 1, 4 * texts.offset
+    )
+
+
 def joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
 

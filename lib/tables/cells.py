@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from howdah.lib.tables.arrow import floats, strings, to_numpy
 
 # As labels. In a column of numbers, dates or truths, `NOTHING` is missing too.
-MISSING = ("", "?", "\\n", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)")
+MISSING = ("", "?", "\\n", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "nat", "null", "(null)")
 NOTHING = ("none", "nil", "missing", "-", "--", "–", "—", ".", "..")
 TRUE, FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 LONGEST_LABEL = 200
+_TIDYING = ((r"\s+", " "), (r"(\w)\.$", r"\1"), (r"^(-?\d+)(?:\.0+|,00?)$", r"\1"))
 _EMPTY = strings([""])[0]
 
 
@@ -48,12 +49,22 @@ def distinct(cells: pa.Array) -> Distinct:
 
 
 def labels(texts: pa.Array) -> pa.Array:
-    """The form in which texts are compared: letter case, padding and a number's `.0` do not count."""
+    """The form in which texts are compared: case, padding, a final stop and `.0` do not count."""
     texts = pc.utf8_slice_codeunits(texts, 0, LONGEST_LABEL)
     if not to_numpy(pc.string_is_ascii(texts)).all():
         texts = pc.utf8_normalize(texts, "NFKC")
-    spaced = pc.replace_substring_regex(pc.utf8_trim_whitespace(pc.utf8_lower(texts)), r"\s+", " ")
-    return pc.replace_substring_regex(spaced, r"^(-?\d+)(?:\.0+|,00?)$", r"\1")
+    texts = pc.utf8_trim_whitespace(pc.utf8_lower(texts))
+    return rewritten(texts, r"\s\s|[\t-\r]|\d[.,]0+$|\w\.$", _TIDYING)
+
+
+def rewritten(texts: pa.Array, sign: str, replacements: Iterable[tuple[str, str]]) -> pa.Array:
+    """Replacing is much slower than searching, so only the texts in which `sign` is found are touched."""
+    if not len(texts) or not to_numpy(marked := pc.match_substring_regex(texts, sign)).any():
+        return texts
+    changed = texts.filter(marked)
+    for pattern, replacement in replacements:
+        changed = pc.replace_substring_regex(changed, pattern, replacement)
+    return pc.replace_with_mask(texts, marked, changed)
 
 
 def labels_of(texts: Iterable[str]) -> tuple[str, ...]:

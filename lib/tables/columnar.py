@@ -1,5 +1,7 @@
 """Parquet and ORC files, read a part at a time: a row group, or a stripe."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from howdah.lib.tables.files import TransactionalError
 from howdah.lib.tables.headers import column_names
 
 _BATCH_CELLS = 1 << 17
+_STRIPE_CELLS = 1 << 19
 _BATCH_BYTES = 4 << 20
 
 
@@ -58,9 +61,26 @@ def _row_group(file: pq.ParquetFile, number: int) -> Iterator[pa.RecordBatch]:
 
 
 def _stripe(file: Any, number: int) -> Iterator[pa.RecordBatch]:
-    stripe = file.read_stripe(number)
-    rows = _batch_rows(stripe.num_columns)
-    return (stripe.slice(start, rows) for start in range(0, len(stripe), rows))
+    """Arrow reads a stripe's columns whole, so they are read a few at a time and wait on disk in batches."""
+    count, rows = len(file.schema), _batch_rows(len(file.schema))
+    step = max(1, _STRIPE_CELLS * file.nstripes // file.nrows)
+    groups = []
+    with tempfile.TemporaryFile() as waiting:
+        for first in range(0, count, step):
+            whole = file.read_stripe(number, file.schema.names[first : first + step])
+            slices = (whole.slice(start, rows) for start in range(0, len(whole), rows))
+            groups.append(
+                [(whole.schema, waiting.tell(), waiting.write(each.serialize())) for each in slices]
+            )
+        waiting.flush()
+        for places in zip(*groups, strict=True):
+            parts = [
+                pa.ipc.read_record_batch(pa.py_buffer(os.pread(waiting.fileno(), size, start)), schema)
+                for schema, start, size in places
+            ]
+            yield pa.RecordBatch.from_arrays(
+                [cells for part in parts for cells in part.columns], schema=file.schema
+            )
 
 
 def _batch_rows(columns: int) -> int:

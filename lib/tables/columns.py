@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     """How cells become values."""
 
     kind: str
-    notation: str | None = None
+    notation: str | None = None  # None if no cell has shown it; then one that needs it is unreadable
     missing: tuple[str, ...] = text.MISSING  # as labels
 
     def values(self, cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -32,12 +32,11 @@ class Reading(NamedTuple):
         unreadable = np.zeros(len(cells), bool)
         if len(rest := np.flatnonzero(~np.isfinite(values))):
             found = text.distinct(cells.take(from_numpy(rest)))
-            read = self._slowly(found.texts)
-            if len(odd := np.flatnonzero(~np.isfinite(read))):
-                is_odd = np.zeros(len(read), bool)
-                is_odd[odd] = ~self.is_missing(found.texts.take(from_numpy(odd)))
-                read[odd], unreadable[rest] = np.nan, is_odd[found.places]
-            values[rest] = read[found.places]
+            read, is_present = np.full(len(found.texts), np.nan), ~self.is_missing(found.texts)
+            if is_present.any():
+                read[is_present] = self._slowly(found.texts.filter(from_numpy(is_present)))
+                read[np.isinf(read)] = np.nan
+            values[rest], unreadable[rest] = read[found.places], (is_present & np.isnan(read))[found.places]
         if self.kind == NUMBER and self.missing != text.MISSING:
             values[np.isin(values, self._slowly(strings(self.missing)))] = np.nan
         return values, unreadable
@@ -57,16 +56,18 @@ class Reading(NamedTuple):
             return stored_times(cells)
         if self.kind == NUMBER and not text.is_text(cells):
             return stored_numbers(cells)
-        if self.kind == NUMBER and self.notation == "point":
+        if self.kind == NUMBER and self.notation != "comma":
             return plain_numbers(cells)
         return np.full(len(cells), np.nan)
 
     def _slowly(self, texts: pa.Array) -> np.ndarray:
         if self.kind == TRUTH:
             return text.read_truths(texts)
-        usual, other = READERS[self.kind](texts)[:: 1 if self.notation == NOTATIONS[self.kind][0] else -1]
+        usual, other = READERS[self.kind](texts)[:: -1 if self.notation == NOTATIONS[self.kind][1] else 1]
+        if self.notation is None:
+            return np.where(np.fmin(usual, other) == np.fmax(usual, other), np.fmin(usual, other), np.nan)
         # 7,5 among decimal points can mean one thing only. A date the other way round casts doubt on all.
-        return np.where(np.isnan(usual), other, usual) if self.kind == NUMBER else usual.copy()
+        return np.where(np.isnan(usual), other, usual) if self.kind == NUMBER else usual
 
 
 def stored_numbers(cells: pa.Array) -> np.ndarray:

@@ -33,7 +33,6 @@ _COMPANION = re.compile(
 )
 _FORMATS = {
     "parquet": rb"PAR1[\x00-\x1f]",
-    "orc": rb"ORC(?![\w ,;|-]+[\t\r\n])",
     "a Hadoop SequenceFile": rb"SEQ[\x01-\x06]",
     "an RCFile": rb"RCF\x01",
     "an Avro file": rb"Obj\x01",
@@ -57,6 +56,8 @@ class File(NamedTuple):
     def format(self) -> str:
         """Parquet, ORC or text, in lower case; or else what the file is."""
         start = self.location.read(0, HEAD_BYTES)
+        if start.startswith(b"ORC") and self.location.read(max(0, self.size - 4), 3) == b"ORC":
+            return "orc"
         if self.location.name.endswith((".snappy", ".lz4", ".lzo", ".xz")) and not start.startswith(
             (b"PAR1", b"ORC")
         ):

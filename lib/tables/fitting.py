@@ -36,7 +36,9 @@ class UselessError(Exception):
 
 @dataclass
 class Fitting:
-    sample: pa.RecordBatch  # rows of every split, with `ROW`; those held out only settle notations
+    sample: (
+        pa.Table | pa.RecordBatch
+    )  # in any order, with `ROW`; rows that are held out only settle notations
     is_training: np.ndarray
     options: TableOptions  # with its columns resolved
     has_points: bool
@@ -44,7 +46,6 @@ class Fitting:
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._training = self.sample.filter(from_numpy(self.is_training))
         self._missing = missing_labels(self.options)
 
     def fit(self, goal: TablePreparation) -> TablePreparation:
@@ -64,19 +65,26 @@ class Fitting:
             )
         target = goal.target_column
         if not goal.classes:
-            reading = readings[goal.target]
-            target = self._scaled(goal.target, reading, reading.values(self._training[goal.target])[0])
+            # With a notation it reads every number, as it did when the rows were counted.
+            reading = readings[goal.target]._replace(notation=readings[goal.target].notation or "point")
+            target = self._scaled(goal.target, reading, reading.values(self._cells(goal.target))[0])
         return TablePreparation(columns, target, goal.classes)
+
+    def _cells(self, name: str, rows: np.ndarray | None = None) -> pa.Array:
+        """By default those of the training rows."""
+        cells = self.sample[name]
+        return (cells if isinstance(cells, pa.Array) else cells.combine_chunks()).filter(
+            from_numpy(self.is_training if rows is None else rows)
+        )
 
     def _readings(self, names: list[str], targets: list[str]) -> dict[str, Reading]:
         kinds, evidence = {}, {}
-        held_out = self.sample.filter(from_numpy(~self.is_training))
         for name in names + targets:
-            evidence[name] = own = evidence_of(self._training[name], self._missing)
+            evidence[name] = own = evidence_of(self._cells(name), self._missing)
             is_number = name in (*self.options.as_number, *targets)
             kinds[name] = NUMBER if is_number else CATEGORY if name in self.options.as_category else own.kind
             if kinds[name] != CATEGORY:
-                own.add(evidence_of(held_out[name], self._missing))
+                own.add(evidence_of(self._cells(name, ~self.is_training), self._missing))
             elif 2 * own.counts[NUMBER] >= own.present > 0 and name not in self.options.as_category:
                 self.warnings.append(
                     f"The column {name!r} mixes numbers and words, so it is read as categories; "
@@ -105,18 +113,22 @@ class Fitting:
         return tuple(columns)
 
     def _quantity(self, name: str, reading: Reading) -> Column:
-        values, _ = reading.values(self._training[name])
+        values, _ = reading.values(self._cells(name))
         present = values[~np.isnan(values)]
         if not len(present):
             raise UselessError("empty")
-        if present.min() == present.max() and len(present) == len(values):
+        if (
+            present.min() == present.max()
+            and len(present) == len(values)
+            and name not in self.options.as_number
+        ):
             raise UselessError("constant")
         if (
             reading.kind == NUMBER
             and name not in self.options.as_number
             and (present == present.round()).all()
         ):
-            if _counts_rows(name, values, to_numpy(self._training[ROW])):
+            if _counts_rows(name, values, to_numpy(self._cells(ROW))):
                 raise UselessError(ROW_NUMBERS)
             if _ID.fullmatch(name):
                 return self._category(name)
@@ -126,7 +138,7 @@ class Fitting:
         )
 
     def _scaled(self, name: str, reading: Reading, values: np.ndarray) -> Column:
-        usual = _usual(values)
+        usual = _usual(np.sort(values))  # sorted, so that sums do not depend on the order of the rows
         if wild := len(values) - len(usual):
             example = values.max() if values.max() > usual.max() else values.min()
             self.warnings.append(
@@ -138,7 +150,7 @@ class Fitting:
         return Column(name, reading, float((usual / unit).mean()) * unit, deviation or unit)
 
     def _category(self, name: str) -> Column:
-        found = text.distinct(self._training[name])
+        found = text.distinct(self._cells(name))
         labels = pc.dictionary_encode(text.labels(found.texts))
         counts = np.bincount(to_numpy(labels.indices), found.counts).astype(np.int64)
         is_missing = text.is_among(labels.dictionary, self._missing)
@@ -189,8 +201,8 @@ def _are_truths(words: pa.Array) -> bool:
 
 
 def _usual(values: np.ndarray) -> np.ndarray:
-    """Without those that are wildly far from the middle 98%, or from all but the extremes of a few."""
-    ordered = np.sort(values) / 4  # so that differences cannot overflow
+    """Sorted values, less those wildly far from the middle 98%, or from all but the extremes of a few."""
+    ordered = values / 4  # so that differences cannot overflow
     if len(ordered) < 5:
         return values
     spared = max(1, len(ordered) // 100)

@@ -1,12 +1,13 @@
 """What a column's cells say about its kind, and about 1.234 and 01/02/2024."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from howdah.lib.errors import HowdahError
 from howdah.lib.tables import cells as text
@@ -22,7 +23,7 @@ class Evidence:
     """Counts of cells: numbers, times and words; those that only one notation reads; and distinct ones."""
 
     counts: Counter[str] = field(default_factory=Counter)
-    ambiguous: dict[str, str] = field(default_factory=dict)  # an example, by kind
+    ambiguous: dict[str, str] = field(default_factory=dict)  # by kind, the least such cell
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
@@ -30,7 +31,8 @@ class Evidence:
 
     def add(self, other: "Evidence") -> None:
         self.counts.update(other.counts)
-        self.ambiguous = other.ambiguous | self.ambiguous
+        for kind, example in other.ambiguous.items():
+            self.ambiguous[kind] = min(example, self.ambiguous.get(kind, example))
 
     @property
     def present(self) -> int:
@@ -67,8 +69,10 @@ def evidence_of(cells: pa.Array, missing: tuple[str, ...] = text.MISSING) -> Evi
             tally[name] = int(counts[mask].sum())
         tally[f"distinct {kind}"] = int(fits.sum())
         if is_unclear.any():
-            evidence.ambiguous[kind] = texts[int(is_unclear.argmax())].as_py()
+            evidence.ambiguous[kind] = pc.min(texts.filter(from_numpy(is_unclear))).as_py()
         texts, counts = texts.filter(from_numpy(~fits)), counts[~fits]
+        if not len(texts):
+            return evidence
     is_word = ~Reading(NUMBER, missing=missing).is_missing(texts)
     is_infinite = text.matches(texts, r"(?i)[-+]?(inf|infinity|∞)")
     tally[NUMBER] += int(counts[is_infinite].sum())
@@ -104,17 +108,4 @@ def settled_notation(
             f"{example!r} in the column {name!r} can be read in two ways, and the other values "
             f"do not settle it; give --{_FLAGS[kind]} {first} or --{_FLAGS[kind]} {second}."
         )
-    return notation or max(first, second, key=lambda each: own.counts[each])
-
-
-def notations_of(
-    sample: pa.RecordBatch, kinds: Mapping[str, str], options: ReadingOptions
-) -> dict[str, str | None]:
-    """For the columns whose `kinds` are given, where the sample or the options show one."""
-    evidence = {
-        name: evidence_of(sample[name])
-        for name, kind in kinds.items()
-        if kind in NOTATIONS and text.is_text(sample[name])
-    }
-    table = pooled(evidence.values())
-    return {name: known_notation(kinds[name], own, table, options) for name, own in evidence.items()}
+    return notation

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from howdah.lib.tables.arrow import floats, from_numpy, to_numpy
-from howdah.lib.tables.cells import matches
+from howdah.lib.tables.arrow import bytes_of, floats, from_numpy, to_numpy
+from howdah.lib.tables.cells import as_text, matches, rewritten
 
 _CURRENCY = r"(?:US|R|[ACN]Z?)?\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr\.?|zł"
 _SPACE = "[ \u00a0\u202f\u2009]"
@@ -29,18 +29,28 @@ def read_numbers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
     12% is 12, as it would be under a heading that says %.
     """
-    if (untidy := ~matches(texts, r"[-+]?[\d.,]*(?:[eE][-+]?\d+)?|\D*")).any():
-        tidied = texts.filter(from_numpy(untidy))
-        for pattern, replacement in _TIDYING:
-            tidied = pc.replace_substring_regex(tidied, pattern, replacement)
-        texts = pc.replace_with_mask(texts, from_numpy(untidy), tidied)
+    if to_numpy(pc.ascii_is_decimal(texts)).all():
+        return (whole := floats(texts)), whole
+    if to_numpy(is_wide := pc.match_substring_regex(texts, "[０-９]")).any():
+        texts = pc.if_else(is_wide, pc.utf8_normalize(texts, "NFKC"), texts)
+    texts = rewritten(texts, r"\d.*[^\d.,eE+-]|[^\d.,+-].*\d|\d-$", _TIDYING)
     return _read(texts, _WITH_POINT, ",", "."), _read(texts, _WITH_COMMA, ".", ",")
 
 
 def plain_numbers(texts: pa.Array) -> np.ndarray:
     """The quick way, for what a program wrote. NaN for the rest."""
+    texts = as_text(texts)
+    content, offsets = bytes_of(texts)
+    # Gaps and words seldom end in a digit, and setting them aside spares a pattern for every cell.
+    is_likely = np.diff(offsets) > 0
+    is_likely[is_likely] = content[offsets[1:][is_likely] - 1] - np.uint8(ord("0")) < 10
+    validity = pa.py_buffer(np.packbits(np.pad(is_likely, (texts.offset, 0)), bitorder="little"))
     try:
-        return floats(texts)
+        return floats(
+            pa.Array.from_buffers(
+                texts.type, len(texts), [validity, *texts.buffers()[1:]], offset=texts.offset
+            )
+        )
     except pa.ArrowInvalid:
         return _cast(texts, matches(texts, _PLAIN))
 

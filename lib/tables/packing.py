@@ -19,9 +19,10 @@ from howdah.lib.tables.splitting import Cuts
 
 SHARD_ROWS = 16_384
 SHARD_CELLS = 1 << 20
-SHARD_BYTES = 32 << 20
+SHARD_BYTES = 4 << 20
+LONG_CELL_BYTES = 64
 SAMPLE_ROWS = 50_000  # training rows from which the preparation is made
-SAMPLE_CELLS = 16 << 20
+SAMPLE_CELLS = 3 << 20
 SAMPLE_BUCKET = BUCKETS
 # What each seeded draw is for. Lower numbers order the groups.
 FOR_ORDER, FOR_SHARD, FOR_SAMPLE = range(1000, 1003)
@@ -66,13 +67,13 @@ class TablePlan:
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
         key, cuts = value["key"], value["cuts"]
-        inner = {
+        inner: dict[str, Any] = {
             "options": TableOptions(**value["options"]),
             "goal": TablePreparation.from_json(value["goal"]),
+            "key": key and Reading(key[0], key[1], tuple(key[2])),
+            "cuts": cuts and Cuts(**cuts),
         }
-        return cls(
-            **value | inner | {"key": key and Reading(*key[:2], tuple(key[2])), "cuts": cuts and Cuts(**cuts)}
-        )
+        return cls(**value | inner)
 
 
 def numbered_batches(share: Share) -> Iterator[pa.RecordBatch]:
@@ -85,12 +86,12 @@ def numbered_batches(share: Share) -> Iterator[pa.RecordBatch]:
 
 
 def rows_in_shard(columns: int, row_bytes: float) -> int:
-    """Bytes count only where cells are long, so that the format seldom has a say."""
-    return max(
-        16, min(SHARD_ROWS, max(256, SHARD_CELLS // columns), SHARD_BYTES >> int(row_bytes).bit_length() - 1)
-    )
+    """Bytes count only where cells are long, and only roughly, so that the format seldom has a say."""
+    rows = min(SHARD_ROWS, max(256, SHARD_CELLS // columns))
+    if row_bytes > LONG_CELL_BYTES * columns:
+        return min(rows, max(16, 2 * SHARD_BYTES >> int(row_bytes).bit_length()))
+    return rows
 
 
 def rows_in_sample(columns: int) -> int:
-    """Wide tables get fewer, but enough for their sparse columns to show."""
-    return min(SAMPLE_ROWS, max(SHARD_CELLS // columns, min(10_000, SAMPLE_CELLS // columns)))
+    return min(SAMPLE_ROWS, max(1000, SAMPLE_CELLS // columns))

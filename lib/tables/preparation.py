@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,8 +13,6 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.tables.cells import labels_of
 from howdah.lib.tables.columns import CATEGORY, CYCLES, KINDS, NOTATIONS, Column, Reading
 from howdah.lib.tables.names import listing, matching
-from howdah.lib.tables.notation import notations_of
-from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.wording import some_of
 
 FURTHEST_TARGET = 1000.0  # deviations from the mean
@@ -33,6 +31,10 @@ class TablePreparation:
     columns: tuple[Column, ...]
     target_column: Column
     classes: tuple[str, ...]  # as written; empty for regression
+
+    @property
+    def all_columns(self) -> tuple[Column, ...]:
+        return (*self.columns, self.target_column)
 
     @property
     def width(self) -> int:
@@ -57,23 +59,6 @@ class TablePreparation:
     def require(self, columns: Sequence[str], where: object, *, with_target: bool = False) -> dict[str, str]:
         """Which of `columns` stands for each of ours. Refuses a table that lacks some, and names them."""
         return _required([*self.inputs, *([self.target] if with_target else [])], columns, where)
-
-    def for_table(self, sample: pa.RecordBatch, options: ReadingOptions) -> Self:
-        """For a table that may write numbers and dates otherwise. `sample` is some of its rows.
-
-        Call it once, before any task encodes: `options`, then the sample, overrule the stored notations.
-        """
-        ours = (*self.columns, self.target_column)
-        found = matching([each.name for each in ours], sample.schema.names)
-        kinds = {found[each.name]: each.reading.kind for each in ours if each.name in found}
-        notations = notations_of(sample, kinds, options)
-        *columns, target = (
-            replace(each, reading=each.reading._replace(notation=notation))
-            if (notation := notations.get(found.get(each.name, "")))
-            else each
-            for each in ours
-        )
-        return replace(self, columns=tuple(columns), target_column=target)
 
     def encode(self, batch: pa.RecordBatch) -> Encoded:
         """The scaled inputs (rows, width), which are always finite. Columns are matched by name."""
@@ -110,7 +95,7 @@ class TablePreparation:
         return labels_of(self.classes)
 
     def to_json(self) -> dict[str, Any]:
-        *columns, target = map(_column_to_json, (*self.columns, self.target_column))
+        *columns, target = map(_column_to_json, self.all_columns)
         return {"columns": columns, "target": target, "classes": list(self.classes)}
 
     @classmethod
@@ -140,7 +125,7 @@ def _required(names: Sequence[str], columns: Sequence[str], where: object) -> di
 def _column_to_json(column: Column) -> dict[str, Any]:
     """Without the defaults, since a table may have thousands of columns."""
     usual = Column("", Reading(""))
-    value, defaults = (asdict(each) | each.reading._asdict() for each in (column, usual))
+    value, defaults = (vars(each) | each.reading._asdict() for each in (column, usual))
     del value["reading"]
     return {
         name: list(each) if isinstance(each, tuple) else each
@@ -150,7 +135,9 @@ def _column_to_json(column: Column) -> dict[str, Any]:
 
 
 def _column_from_json(value: dict[str, Any]) -> Column:
-    rest = {name: _texts(each) if isinstance(each, list) else each for name, each in dict(value).items()}
+    rest: dict[str, Any] = {
+        name: _texts(each) if isinstance(each, list) else each for name, each in dict(value).items()
+    }
     reading = Reading(**{name: rest.pop(name) for name in Reading._fields if name in rest})
     column = Column(reading=reading, **rest)
     if not (
@@ -158,7 +145,7 @@ def _column_from_json(value: dict[str, Any]) -> Column:
         and isinstance(column.marks_gaps, bool)
         and all(isinstance(each, tuple) for each in (column.cycles, column.categories, reading.missing))
         and reading.kind in KINDS
-        and reading.notation in NOTATIONS.get(reading.kind, [None])
+        and reading.notation in (None, *NOTATIONS.get(reading.kind, ()))
         and math.isfinite(column.mean)
         and 0 < column.deviation < math.inf
         and set(column.cycles) <= set(CYCLES)

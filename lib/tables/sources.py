@@ -14,7 +14,7 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.progress import log
 from howdah.lib.storage import Location
 from howdah.lib.tables import streams
-from howdah.lib.tables.arrow import joined, strings
+from howdah.lib.tables.arrow import strings
 from howdah.lib.tables.cells import is_plain
 from howdah.lib.tables.columnar import layout_of, read_parts
 from howdah.lib.tables.dataset import OUR_COLUMNS
@@ -82,26 +82,18 @@ class TableSource:
 
     def pieces(self, piece_bytes: int = PIECE_BYTES) -> list[dict[str, Any]]:
         """JSON values for `read_piece`. In order, they hold each row once. Each has a "size", as above."""
-        shared = {"format": self.format, "schema": base64.b64encode(self.schema.serialize()).decode()}
+        shared: dict[str, Any] = {
+            "format": self.format,
+            "schema": base64.b64encode(self.schema.serialize()).decode(),
+        }
         shared |= {} if self.stored == self.columns else {"stored": self.stored}
         pieces = []
         for part in self.parts:
             ranges = _ranges(part, piece_bytes)
-            own = {"file": str(part.file.location), "partitions": part.file.partitions}
+            own: dict[str, Any] = {"file": str(part.file.location), "partitions": part.file.partitions}
             own |= {"dialect": part.dialect and part.dialect.to_json(), "size": part.size // len(ranges)}
             pieces += [shared | own | {"range": list(each)} for each in ranges]
         return pieces
-
-    def sample(self, rows: int = 10_000) -> pa.RecordBatch:
-        """The first rows."""
-        batches = [
-            pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in self.schema.types], schema=self.schema)
-        ]
-        for batch in (batch for piece in self.pieces() for batch in read_piece(piece, Skipped())):
-            batches.append(batch)
-            if sum(map(len, batches)) >= rows:
-                break
-        return joined(batches).slice(0, rows)
 
 
 def read_piece(piece: dict[str, Any], skipped: Skipped | None = None) -> Iterator[pa.RecordBatch]:

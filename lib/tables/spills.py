@@ -16,6 +16,7 @@ from howdah.lib.tables.dataset import TARGET
 
 SHARD = TARGET  # in a spill, the column of shard numbers borrows a name that no source has
 BUCKETS = 64
+_END_OF_STREAM = b"\xff" * 4 + b"\0" * 4
 _BUFFER_BYTES = 4 << 20
 _BUFFER_BYTES_A_COLUMN = 16 << 10  # each column of each write has a fixed cost
 
@@ -26,7 +27,6 @@ class Buckets(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._files: dict[int, IO[bytes]] = {}
-        self._writers: dict[int, Any] = {}
         self._waiting: list[tuple[pa.RecordBatch, np.ndarray]] = []
         self._size = 0
 
@@ -39,13 +39,15 @@ class Buckets(ExitStack):
     def write(self, bucket: int, batch: pa.RecordBatch) -> None:
         if bucket not in self._files:
             self._files[bucket] = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            self._writers[bucket] = pa.ipc.new_stream(self._files[bucket], batch.schema)
-        self._writers[bucket].write_batch(batch)
+            self._files[bucket].write(batch.schema.serialize())
+        self._files[bucket].write(
+            batch.serialize()
+        )  # in one call, where a stream writer makes three a column
 
     def finished(self) -> Iterator[tuple[int, IO[bytes]]]:
         self._flush()
         for bucket, file in sorted(self._files.items()):
-            self._writers[bucket].close()
+            file.write(_END_OF_STREAM)
             file.seek(0)
             yield bucket, file
             file.close()
@@ -67,8 +69,9 @@ class Buckets(ExitStack):
         rows, buckets = joined(list(batches)), np.concatenate(numbers)
         self._waiting, self._size = [], 0
         del batches
-        for bucket in np.unique(buckets).tolist():
-            self.write(bucket, rows.take(from_numpy(np.flatnonzero(buckets == bucket))))
+        rows, counts = rows.take(from_numpy(np.argsort(buckets, kind="stable"))), np.bincount(buckets)
+        for bucket in np.flatnonzero(counts).tolist():
+            self.write(bucket, rows.slice(counts[:bucket].sum(), counts[bucket]))
 
 
 def read_bucket(folder: Location, spills: Iterable[dict[str, Any]], bucket: int) -> Iterator[pa.RecordBatch]:

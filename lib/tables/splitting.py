@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from howdah.lib.datasets.splitting import TEST, TRAIN, VALIDATION
 from howdah.lib.tables import cells as text
+from howdah.lib.tables.arrow import bytes_of
 from howdah.lib.tables.columns import CATEGORY, Reading
 
 _SHARES = np.array([0.8, 0.1, 0.1])
@@ -73,11 +74,9 @@ def keys_of(cells: pa.Array, reading: Reading) -> np.ndarray:
     if reading.kind != CATEGORY:
         return reading.values(cells)[0]
     found = text.distinct(cells)
-    labels = text.labels(found.texts)
-    offsets = np.frombuffer(labels.buffers()[1], np.int32, len(labels) + 1)
-    content = np.frombuffer(labels.buffers()[2], np.uint8, offsets[-1])
-    places = np.arange(len(content)) - np.repeat(offsets[:-1], np.diff(offsets))
-    sums = np.concatenate([np.zeros(1, np.uint64), mixed(places * 256 + content, 0).cumsum()])
+    content, offsets = bytes_of(text.labels(found.texts))
+    places = np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+    sums = np.concatenate([np.zeros(1, np.uint64), mixed(places * 256 + content[: offsets[-1]], 0).cumsum()])
     return (np.diff(sums[offsets]) >> 11).astype(np.float64)[found.places]
 
 

@@ -79,7 +79,7 @@ class Survey:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        inner = {name: Evidence.from_json(value[name]) for name in ("target", "time")}
+        inner: dict[str, Any] = {name: Evidence.from_json(value[name]) for name in ("target", "time")}
         return cls(
             **value
             | inner
