@@ -80,11 +80,8 @@ class Survey:
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
         inner: dict[str, Any] = {name: Evidence.from_json(value[name]) for name in ("target", "time")}
-        return cls(
-            **value
-            | inner
-            | {"spellings": Counter(value["spellings"]), "misfits": Skipped(**value["misfits"])}
-        )
+        inner.update(spellings=Counter(value["spellings"]), misfits=Skipped(**value["misfits"]))
+        return cls(**value | inner)
 
 
 def missing_labels(options: TableOptions) -> tuple[str, ...]:
