@@ -10,7 +10,7 @@ from howdah.lib.arrays import Floats
 from howdah.lib.images.decoding import Pixels
 from howdah.lib.images.scaling import standardise
 from howdah.lib.nets.model import Model
-from howdah.lib.nets.network import Network
+from howdah.lib.nets.network import FrozenNetwork
 from howdah.lib.nets.weights import Layout
 from howdah.lib.scoring.batching import batch_size, in_groups
 from howdah.lib.scoring.inputs import Piece
@@ -26,7 +26,7 @@ class Classifier:
         self.model = model
         views = Layout(model.architecture).views(model.weights)
         tensors = {name: torch.from_numpy(view) for name, view in views.items()}
-        self._network = Network(model.architecture, tensors, "float32")
+        self._network = FrozenNetwork(model.architecture, tensors)
 
     def probabilities(self, pixels: Pixels) -> Floats:
         """Map prepared images (n, H, W, C) to (n, classes)."""
