@@ -135,9 +135,13 @@ def trial(name: str, dataset: TableDataset, shape: NetOptions, seconds: float, s
     while taken < seconds / 8:
         generations *= 3
         taken = timeit.timeit(partial(evolve, generations), number=1)
-    generations, started = round(generations * seconds / taken), time.perf_counter()
-    fittest = evolve(generations)
-    return Trial(generations, time.perf_counter() - started, fittest)
+    for _ in range(3):  # the first generations may be slower than the rest
+        generations, started = max(2, round(generations * seconds / taken)), time.perf_counter()
+        fittest = evolve(generations)
+        taken = time.perf_counter() - started
+        if abs(taken / seconds - 1) < 0.1:
+            break
+    return Trial(generations, taken, fittest)
 
 
 def held_out_error(dataset: TableDataset, net: DenseNet, weights: Floats) -> float:
