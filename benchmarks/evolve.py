@@ -1,6 +1,6 @@
 """`howdah evolve` as a whole command: two workers against one, and a table too small to share.
 
-    python benchmarks/evolve.py workers [--rows 700000]
+    python benchmarks/evolve.py workers [--rows 1200000]
     python benchmarks/evolve.py small lung-cancer.data
 
 `workers` evolves on a made-up CSV with every default, so its times include start-up, packing and scoring.
@@ -100,7 +100,7 @@ def _logistic_answer(others: np.ndarray, row: np.ndarray) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parts = parser.add_subparsers(dest="part", required=True)
-    parts.add_parser("workers").add_argument("--rows", type=int, default=700_000)
+    parts.add_parser("workers").add_argument("--rows", type=int, default=1_200_000)
     parts.add_parser("small").add_argument("table", type=Path, help="No header, and the class first.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

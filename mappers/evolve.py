@@ -12,7 +12,8 @@ from howdah.lib.dense.gradient import Backpropagation
 from howdah.lib.evolution.operators import Fitness, Rates, breed, elite_count
 from howdah.lib.evolution.plan import EvolutionPlan
 from howdah.lib.evolution.records import ErrorSums, Finalists, Island, Record, Report, Standing
-from howdah.lib.evolution.rows import RowScorer, mean_loss
+from howdah.lib.evolution.rows import RowScorer
+from howdah.lib.evolution.shares import mean_loss
 from howdah.lib.rounds.algorithm import Assignment, Contribution
 from howdah.lib.rounds.checkpoints import NOTHING
 from howdah.lib.tables.dataset import TableDataset

@@ -8,7 +8,7 @@ import numpy as np
 from howdah.lib.arrays import Floats
 from howdah.lib.evolution.plan import EvolutionPlan
 from howdah.lib.evolution.records import ErrorSums, Finalists, Report, Standing, Stop
-from howdah.lib.evolution.rows import mean_loss
+from howdah.lib.evolution.shares import mean_loss
 from howdah.lib.rounds.algorithm import Verdict
 from howdah.lib.rounds.checkpoints import NOTHING
 

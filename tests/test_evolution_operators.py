@@ -6,10 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from howdah.lib.datasets.manifest import Shard
-from howdah.lib.evolution.fitness import ROW_BLOCK
 from howdah.lib.evolution.operators import Rates, breed, cross, mutate
 from howdah.lib.evolution.records import Island
-from howdah.lib.evolution.rows import share_of
+from howdah.lib.evolution.shares import share_of
 
 
 def labelled(count, genes):
@@ -61,7 +60,7 @@ def test_mutation_has_its_rate_and_its_size(rate):
     assert (changes.mean(), changes.std()) == pytest.approx((0, 0.25), abs=0.01)
 
 
-@given(sizes=st.lists(st.integers(1, 4 * ROW_BLOCK), min_size=1, max_size=6), shares=st.integers(1, 30))
+@given(sizes=st.lists(st.integers(1, 50), min_size=1, max_size=6), shares=st.integers(1, 30))
 def test_the_shares_hold_every_row_once(sizes, shares):
     shards = [Shard(str(number), rows) for number, rows in enumerate(sizes)]
     held = [
@@ -69,7 +68,7 @@ def test_the_shares_hold_every_row_once(sizes, shares):
         for share in range(shares)
     ]
     assert list(chain(*held)) == [(shard, row) for shard in shards for row in range(shard.rows)]
-    assert max(map(len, held)) <= (sum(sizes) / ROW_BLOCK + len(sizes)) / shares * ROW_BLOCK + ROW_BLOCK
+    assert max(map(len, held)) - min(map(len, held)) <= 1
 
 
 def test_an_island_keeps_every_bit_in_a_float32_vector():

@@ -10,7 +10,7 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.evolution.operators import elite_count
 from howdah.lib.evolution.options import MOST_WORKERS, EvolveOptions
 from howdah.lib.evolution.plan import EvolutionPlan
-from howdah.lib.evolution.rows import KEPT_BYTES, row_bytes
+from howdah.lib.evolution.shares import KEPT_BYTES
 from howdah.lib.tables.dataset import TableDataset
 from howdah.lib.training.options import StepOptions
 from howdah.lib.training.table_plan import TablePlan, make_table_plan
@@ -75,7 +75,8 @@ def _suited(options: EvolveOptions, training: TablePlan, rows: int) -> dict[str,
 
 def _shares(options: EvolveOptions, dataset: TableDataset) -> int:
     """Enough that a task can keep its share, and a multiple of the islands, so that tasks stay level."""
-    needed = ceil(row_bytes(dataset) / KEPT_BYTES)
+    rows = dataset.rows("train") + dataset.rows("validation")
+    needed = ceil(4 * (dataset.preparation.width + 1) * rows / KEPT_BYTES)
     return 1 if needed == 1 else min(ceil(needed / options.islands) * options.islands, MOST_WORKERS)
 
 
