@@ -29,7 +29,7 @@ from howdah.lib.tables.options import TableOptions
 from howdah.reducers.evolve import MEASURED
 
 TASK_MB = 1024  # the libraries, and the rows that a task keeps
-COPIES_OF_THE_GENES = 6
+COPIES = 6  # of the genes, and of a batch's activations
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,9 @@ def _describe(plan: EvolutionPlan) -> str:
 
 
 def _request(dataset: TableDataset, plan: EvolutionPlan) -> JobRequest:
-    genes_mb = 4 * plan.islands * plan.population * plan.net.size >> 20
+    values = plan.islands * plan.population * plan.net.size + plan.gradient_batch * sum(plan.net.widths)
     settings = {"data": str(dataset.location), "plan": asdict(plan)}
-    return JobRequest(EvolveJob, settings, inputs=[], memory_mb=TASK_MB + COPIES_OF_THE_GENES * genes_mb)
+    return JobRequest(EvolveJob, settings, inputs=[], memory_mb=TASK_MB + (4 * COPIES * values >> 20))
 
 
 def _seconds(dataset: TableDataset, plan: EvolutionPlan) -> float:

@@ -28,9 +28,15 @@ def make_plan(options: EvolveOptions, shape: NetOptions, dataset: TableDataset, 
     # Each island's elite is refined as `howdah train` would train it.
     training = make_table_plan(StepOptions(), net, rows, 1, seed)
     given = {name: value for name, value in asdict(options).items() if value is not None}
-    unset = {"target_fitness": None, "patience": None, "steps_per_round": 0, "rate": training.rate}
+    unset: dict[str, Any] = {
+        "target_fitness": None,
+        "patience": None,
+        "steps_per_round": 0,
+        "rate": training.rate,
+    }
     chosen = unset | _suited(options, training, rows) | {"row_shares": _shares(options, dataset)} | given
-    batch = chosen["batch"] if chosen["batch"] < rows else 0
+    if chosen["batch"] >= rows:
+        chosen["batch"] = 0
     inputs, *hidden, outputs = net.widths
     plan = EvolutionPlan(
         inputs=inputs,
@@ -38,9 +44,9 @@ def make_plan(options: EvolveOptions, shape: NetOptions, dataset: TableDataset, 
         outputs=outputs,
         activation=net.activation,
         seed=seed,
-        gradient_batch=batch or training.batch,
+        gradient_batch=chosen["batch"] or training.batch,
         decay=training.decay,
-        **chosen | {"batch": batch},
+        **chosen,
     )
     if (genes := plan.islands * plan.population * net.size) > MOST_GENES:
         raise HowdahError(

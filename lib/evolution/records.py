@@ -77,7 +77,7 @@ class Standing(Record):
     best: Floats = field(default_factory=NOTHING.copy)  # of the whole run
     best_fitness: float = inf
     champions: Floats = field(default_factory=NOTHING.copy)  # (islands, genes), of the last round
-    fitness: Fitness = field(default_factory=NOTHING.copy)  # (islands, F), of that round's finalists
+    fitness: Fitness = field(default_factory=lambda: np.zeros(0))  # (islands, F), of that round's finalists
     lowest_watched: float = inf  # the loss that patience watches
     stale_rounds: int = 0
     stop: int = Stop.NOT_YET
