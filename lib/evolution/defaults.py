@@ -28,13 +28,15 @@ def make_plan(options: EvolveOptions, shape: NetOptions, dataset: TableDataset, 
     # Each island's elite is refined as `howdah train` would train it.
     training = make_table_plan(StepOptions(), net, rows, 1, seed)
     given = {name: value for name, value in asdict(options).items() if value is not None}
-    unset: dict[str, Any] = {
+    unset = {
         "target_fitness": None,
         "patience": None,
         "steps_per_round": 0,
         "rate": training.rate,
     }
-    chosen = unset | _suited(options, training, rows) | {"row_shares": _shares(options, dataset)} | given
+    chosen: dict[str, Any] = (
+        unset | _suited(options, training, rows) | {"row_shares": _shares(options, dataset)} | given
+    )
     if chosen["batch"] >= rows:
         chosen["batch"] = 0
     inputs, *hidden, outputs = net.widths
