@@ -143,7 +143,6 @@ def _assemble(
         skipped=survey.rows - sum(plan.totals) + survey.misfits.count,
         digest=xxhash.xxh3_128_hexdigest(json.dumps(content).encode()),
         preparation=preparation,
-        columns=table.columns,
     )
     dataset.write_manifest()
     return dataset

@@ -85,7 +85,7 @@ class Planner:
         plan = TablePlan(
             work=str(self.work),
             options=options,
-            goal=goal,
+            goal=replace(goal, source_columns=self.source.columns),
             candidates=self._candidates(),
             has_points=self.source.has_points,
             seed=self.execution.seed or 0,

@@ -28,18 +28,17 @@ class TableDataset(Manifest):
     KIND = "table"
 
     preparation: TablePreparation
-    columns: tuple[str, ...]  # the source's own
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.preparation.source_columns
 
     @classmethod
     def _own_fields(cls, manifest: dict[str, Any]) -> dict[str, Any]:
-        table = manifest["table"]
-        return {
-            "preparation": TablePreparation.from_json(table["preparation"]),
-            "columns": tuple(table["columns"]),
-        }
+        return {"preparation": TablePreparation.from_json(manifest["table"]["preparation"])}
 
     def _own_json(self) -> dict[str, Any]:
-        return {"table": {"columns": self.columns, "preparation": self.preparation.to_json()}}
+        return {"table": {"preparation": self.preparation.to_json()}}
 
 
 def write_shard(file: BinaryIO, groups: Iterable[tuple[pa.RecordBatch, Floats, Floats]]) -> None:

@@ -68,7 +68,7 @@ class Fitting:
             # With a notation it reads every number, as it did when the rows were counted.
             reading = readings[goal.target]._replace(notation=readings[goal.target].notation or "point")
             target = self._scaled(goal.target, reading, reading.values(self._cells(goal.target))[0])
-        return TablePreparation(columns, target, goal.classes)
+        return replace(goal, columns=columns, target_column=target)
 
     def _cells(self, name: str, rows: np.ndarray | None = None) -> pa.Array:
         """By default those of the training rows."""

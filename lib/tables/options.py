@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 
 from howdah.lib.errors import HowdahError
-from howdah.lib.options import Options, flag_name, option, value_type
+from howdah.lib.options import Options, option, value_type
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,10 +40,6 @@ class ReadingOptions(Options):
                 value = str(value)
             object.__setattr__(self, declared.name, value)
         super().__post_init__()
-
-    def given(self) -> list[str]:
-        """The flags that are not at their defaults."""
-        return [flag_name(each.name) for each in fields(self) if getattr(self, each.name) != each.default]
 
 
 @dataclass(frozen=True, kw_only=True)

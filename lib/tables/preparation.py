@@ -31,6 +31,7 @@ class TablePreparation:
     columns: tuple[Column, ...]
     target_column: Column
     classes: tuple[str, ...]  # as written; empty for regression
+    source_columns: tuple[str, ...] = ()  # all that the training table had, in order
 
     @property
     def all_columns(self) -> tuple[Column, ...]:
@@ -96,7 +97,8 @@ class TablePreparation:
 
     def to_json(self) -> dict[str, Any]:
         *columns, target = map(_column_to_json, self.all_columns)
-        return {"columns": columns, "target": target, "classes": list(self.classes)}
+        names = {"classes": list(self.classes), "source_columns": list(self.source_columns)}
+        return {"columns": columns, "target": target, **names}
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
@@ -105,7 +107,7 @@ class TablePreparation:
         classes = _texts(value["classes"])
         if len(classes) == 1 or bool(classes) != (target.reading.kind == CATEGORY):
             raise ValueError("the classes do not fit the target")
-        return cls(columns, target, classes)
+        return cls(columns, target, classes, _texts(value["source_columns"]))
 
     def __str__(self) -> str:
         task = f"{len(self.classes):,} classes of" if self.classes else "the value of"
