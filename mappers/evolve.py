@@ -9,6 +9,7 @@ from howdah.lib.arrays import Floats, Integers
 from howdah.lib.dense.adam import adam_step
 from howdah.lib.dense.batches import TableBatches
 from howdah.lib.dense.gradient import Backpropagation
+from howdah.lib.evolution.fitness import SHARING_ROWS
 from howdah.lib.evolution.operators import Fitness, Rates, breed, elite_count
 from howdah.lib.evolution.plan import EvolutionPlan
 from howdah.lib.evolution.records import ErrorSums, Finalists, Island, Record, Report, Standing
@@ -30,6 +31,10 @@ class Evolver:
     def __init__(self, dataset: TableDataset, plan: EvolutionPlan) -> None:
         self._plan, self._rows = plan, RowScorer(dataset, plan.net)
         self._batches = TableBatches(dataset, plan.seed, plan.islands, plan.batch or plan.gradient_batch)
+        # Where a generation has many rows, children inherit whole first-layer units, which are scored once.
+        inputs, first, *later = plan.net.widths
+        many = (plan.batch or dataset.rows("train")) >= SHARING_ROWS
+        self._whole_units = (inputs + 1, first) if many and later else None
         self._libraries = ThreadpoolController()
 
     def __call__(self, assignment: Assignment) -> Contribution:
@@ -95,7 +100,12 @@ class Evolver:
             if generation:
                 random = np.random.default_rng([plan.seed, BREEDING, number, generation])
                 island.population, island.fitness = breed(
-                    island.population, island.fitness, rates, plan.mutation_size_at(generation), random
+                    island.population,
+                    island.fitness,
+                    rates,
+                    plan.mutation_size_at(generation),
+                    random,
+                    self._whole_units,
                 )
             if plan.gradient_steps:
                 for step in range(generation * plan.gradient_steps, (generation + 1) * plan.gradient_steps):

@@ -78,3 +78,16 @@ def test_an_island_keeps_every_bit_in_a_float32_vector():
     assert (stored.crossover, stored.mutation, stored.fitness.tobytes()) == (0.1, 1, fitness.tobytes())
     assert (stored.population == island.population).all()
     assert (stored.moments == island.moments).all()
+
+
+@settings(max_examples=30)
+@given(genes=st.integers(2, 9), units=st.integers(1, 9), seed=st.integers(0, 99))
+def test_a_whole_unit_has_one_parent_and_mutates_as_one(genes, units, seed):
+    random, population = np.random.default_rng(seed), labelled(40, genes * units + 7)
+    offspring, _ = breed(population, random.random(40), Rates(1, 0.1), 1e-2, random, (genes, units))
+    layers = offspring[:, : genes * units].reshape(40, genes, units)
+    parents = layers.round() // population.shape[1]
+    assert (parents == parents[:, :1]).all()
+    assert units == 1 or (parents != parents[:, :, :1]).any()
+    moved = (layers != layers.round()).sum(axis=1)  # float32 may swallow a gene's share of the noise
+    assert moved.max() > genes / 2 and (moved == 0).mean() > 0.5

@@ -1,5 +1,6 @@
 """Selection, crossover and mutation of a whole population at once. An individual is a row of genes."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from howdah.lib.arrays import Floats
 
 ELITE_SHARE = 0.05
+UNIT_MUTATION = 3  # times the rate for a gene
 Fitness = NDArray[np.float64]  # mean loss, so lower is fitter; NaN until it is scored
 
 
@@ -22,11 +24,17 @@ def elite_count(population: int) -> int:
 
 
 def breed(
-    population: Floats, fitness: Fitness, rates: Rates, deviation: float, random: Generator
+    population: Floats,
+    fitness: Fitness,
+    rates: Rates,
+    deviation: float,
+    random: Generator,
+    whole_units: tuple[int, int] | None = None,
 ) -> tuple[Floats, Fitness]:
     """The next generation: the elites, fittest first and unchanged, then children of the fitter half.
 
     `population` is (P, genes). Children have no fitness yet. O(P genes), with one copy of the population.
+    The first genes may be a matrix of shape `whole_units`, whose columns cross and mutate as one.
     """
     count, elites = len(population), elite_count(len(population))
     ranked = np.argsort(fitness, kind="stable")
@@ -36,10 +44,29 @@ def breed(
     children = offspring[elites:]
     # Parents are in random order already, so the first pairs are as good as any.
     pairs = random.binomial(len(children) // 2, rates.crossover)
+    if whole_units:
+        first_layers = children[:, : prod(whole_units)].reshape(-1, *whole_units)
+        units = breed_units(first_layers, pairs, UNIT_MUTATION * rates.mutation, deviation, random)
     cross(children[:pairs], children[pairs : 2 * pairs], random)
     mutate(children, rates.mutation, deviation, random)
+    if whole_units:
+        first_layers[...] = units
     inherited[elites:] = np.nan
     return offspring, inherited
+
+
+def breed_units(layers: Floats, pairs: int, rate: float, deviation: float, random: Generator) -> Floats:
+    """A crossed and mutated copy of (children, genes, units). Units that relatives share are scored once."""
+    count, genes, width = layers.shape
+    bred = layers.copy()
+    mother, unit = np.nonzero(random.random((pairs, width)) < 0.5)
+    bred[mother, :, unit], bred[mother + pairs, :, unit] = (
+        layers[mother + pairs, :, unit],
+        layers[mother, :, unit],
+    )
+    child, unit = np.nonzero(random.random((count, width)) < rate)
+    bred[child, :, unit] += np.float32(deviation) * random.standard_normal((len(child), genes), np.float32)
+    return bred
 
 
 def cross(mothers: Floats, fathers: Floats, random: Generator) -> None:
