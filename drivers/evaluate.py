@@ -16,6 +16,8 @@ from howdah.lib.wording import some_classes
 
 Fields = dict[str, Any]
 
+LEAST_TO_EXPECT = 5  # records of a class, before it is odd that none was given it
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -114,6 +116,10 @@ def _require_known_class(job: Scoring[Any, Any], confusion: metrics.Confusion) -
 def _class_scores(job: Scoring[Any, Any], confusion: dict[str, dict[str, int]]) -> Fields:
     if unknown := tuple(sorted(confusion.keys() - set(job.model.classes))):
         log.warning("The model lacks %s, whose %s all count as wrong.", some_classes(unknown), job.UNIT)
+    answered = {name for row in confusion.values() for name in row}
+    common = {name for name, row in confusion.items() if sum(row.values()) >= LEAST_TO_EXPECT}
+    if ignored := sorted(common - answered - set(unknown)):
+        log.warning("The model never answers with %s, so its accuracy flatters it.", some_classes(ignored))
     return {
         "accuracy": metrics.accuracy(confusion),
         "macro_f1": metrics.macro_f1(confusion),

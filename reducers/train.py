@@ -15,6 +15,7 @@ from howdah.lib.training.summary import SUMMARY_SIZE, Summaries
 QUORUM = 3  # with fewer, there is no telling which one is odd
 LOSS_DEVIATIONS = 5
 LEAST_LOSS_EXCESS = 0.1  # of the median loss
+NEGLIGIBLE_LOSS = 0.03  # on a table that is nearly fitted, healthy workers differ severalfold
 UPDATE_RATIO = 5
 MAD_TO_DEVIATION = 1.4826
 
@@ -66,11 +67,12 @@ def _outliers(workers: Summaries) -> dict[str, NDArray[np.bool_]]:
     norm = np.median(workers.norm)
     sketches = workers.sketch.astype(np.float64)
     distance = np.sqrt(np.square(sketches - np.median(sketches, axis=0)).sum(axis=1))
+    astray = distance > max(UPDATE_RATIO * np.median(distance), norm)
     return {
-        "its update points away from the others": distance > max(UPDATE_RATIO * np.median(distance), norm),
+        "its update points away from the others": astray & (workers.loss > NEGLIGIBLE_LOSS),
         "its update is far larger than the others": workers.norm > UPDATE_RATIO * norm,
         "its loss is far above the others": (
-            workers.loss - loss > max(LOSS_DEVIATIONS * spread, LEAST_LOSS_EXCESS * loss)
+            workers.loss - loss > max(LOSS_DEVIATIONS * spread, LEAST_LOSS_EXCESS * loss, NEGLIGIBLE_LOSS)
         ),
     }
 

@@ -161,6 +161,19 @@ def test_blas_threads_do_not_change_the_bytes(outputs):
     assert len(updates) == 1
 
 
+def test_no_worker_is_dropped_from_a_table_that_is_nearly_fitted(tmp_path):
+    x = np.random.default_rng(0).normal(size=ROWS).round(3)
+    table = write_csv(tmp_path / "line.csv", {"x": x, "y": 2 * x})
+    assert howdah.train(table, tmp_path / "run", target="y", workers=3).dropped == []
+
+
+def test_a_class_that_is_never_the_answer_is_named(tmp_path, caplog):
+    random = np.random.default_rng(0)
+    columns = {"x": random.normal(size=2000), "y": random.choice(["fair", "fraud"], 2000, p=[0.96, 0.04])}
+    howdah.train(write_csv(tmp_path / "rare.csv", columns), tmp_path / "run", target="y")
+    assert "never answers with the class 'fraud'" in caplog.text
+
+
 def test_a_sick_worker_is_dropped_and_named(packed, tmp_path, monkeypatch):
     healthy = TableBatches.each
 

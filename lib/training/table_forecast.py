@@ -48,7 +48,6 @@ def forecast_table(table: TableSource, options: TableOptions) -> tuple[TableData
         skipped=0,
         digest="",
         preparation=preparation,
-        columns=table.columns,
     )
     return dataset, int(scale * survey.size + 4 * preparation.width * totals.sum())
 
