@@ -1,7 +1,7 @@
 """`howdah pack images`: a folder per class, an archive of one, or records, into a data set."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import ceil, prod
 from typing import Any
 
@@ -20,7 +20,7 @@ from howdah.lib.images.limits import MOST_CLASSES
 from howdah.lib.images.packing import PackPlan
 from howdah.lib.images.preparation import ImageOptions, ImagePreparation
 from howdah.lib.images.sources import Listing, RecordListing, listed
-from howdah.lib.options import flag_name, refuse_unknown
+from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log
 from howdah.lib.records.options import OutputOptions
 from howdah.lib.records.recognition import records_in_file
@@ -59,11 +59,10 @@ def _pack_as_tfrecord(
     source: Location, destination: Location, images: ImageOptions, execution: Execution
 ) -> Packed:
     started = time.monotonic()
-    _check_free(destination)
+    destination.require_free()
     if is_dataset(source):
-        given = asdict(images) | {"seed": execution.seed}
-        if names := [flag_name(name) for name, value in given.items() if value is not None]:
-            raise HowdahError(f"{source} is packed already, so {names[0]} cannot apply; leave it out.")
+        images.refuse_for_packed(source)
+        Execution(seed=execution.seed).refuse_for_packed(source)
     with drafted(destination) as draft:
         packed = source if is_dataset(source) else draft.parent / "packed"
         if packed != source:
@@ -116,12 +115,7 @@ def _check_places(source: Location, destination: Location) -> None:
         )
     if is_dataset(source):
         raise HowdahError(f"{source} is a packed data set already; give it to `howdah train` as it is.")
-    _check_free(destination)
-
-
-def _check_free(destination: Location) -> None:
-    if destination.exists():
-        raise HowdahError(f"{destination} exists already; choose another name, or remove it first.")
+    destination.require_free()
 
 
 def _check_layout(source: Location, listing: Listing) -> None:

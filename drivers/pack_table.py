@@ -106,10 +106,8 @@ def pack(
 def _check_places(source: Location, destination: Location) -> None:
     if is_dataset(source):
         raise HowdahError(f"{source} is a packed data set already; give it to `howdah train` as it is.")
-    if destination.exists():
-        raise HowdahError(f"{destination} exists already; choose another name, or remove it first.")
-    if destination.is_within(source):
-        raise HowdahError(f"{destination} would lie inside the table; name a folder outside it.")
+    destination.require_free()
+    destination.require_outside(source)
 
 
 def _assemble(

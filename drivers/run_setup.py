@@ -76,15 +76,9 @@ class RunSetup(ABC, Generic[Data, Planned]):
     def check(self) -> None:
         """Refuse what is wrong before anything is written."""
         self.source.require()
-        if self.run.folder.is_within(self.source):
-            raise HowdahError(
-                f"The run {self.run.folder} would lie inside its data; name a folder outside it."
-            )
-        if (given := self.packing.given()) and is_dataset(self.source):
-            raise HowdahError(
-                f"{self.source} is packed already, so {given[0]} cannot apply; "
-                f"leave it out, or give the original {self.kind}."
-            )
+        self.run.folder.require_outside(self.source)
+        if is_dataset(self.source):
+            self.packing.refuse_for_packed(self.source)
         self._stored_settings()
 
     def complete(self) -> Settings:
@@ -175,7 +169,7 @@ class RunSetup(ABC, Generic[Data, Planned]):
             self._require_same_work(stored.get("command", "train"), stored.get("kind", "images"))
             before, plan, now = stored["asked"], stored["plan"], self._asked()
             # Naming the value that a default came to is no change.
-            same = [name for name in now if name in plan and now[name] == plan[name]]
+            same = [name for name in now if name in plan and now[name] in (plan[name], before.get(name))]
             same += [name for name in KEPT_ON_RESUME if now.get(name) is None]
             same += asdict(self.packing) if is_dataset(self.source) else []  # its digest covers them
             self.run.refuse_changes(

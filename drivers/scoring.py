@@ -17,7 +17,6 @@ from howdah.drivers.submission import (
     run_job,
 )
 from howdah.jobs.scoring import ScoringJob
-from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.nets.model_file import MODEL_FILE, find_model, model_kind
 from howdah.lib.options import refuse_unknown
@@ -51,8 +50,8 @@ class Order:
     @classmethod
     def parse(cls, model: Place, data: Place, destination: Place | None, options: dict[str, Any]) -> Self:
         target = None if destination is None else Location.parse(destination)
-        if target and target.exists():
-            raise HowdahError(f"{target} exists already; choose another name, or remove it first.")
+        if target:
+            target.require_free()
         chosen = Execution.take_from(options), ScoringOptions.take_from(options)
         tables = ReadingOptions.take_from(options), KeepOptions.take_from(options if target else {})
         refuse_unknown(options)

@@ -4,7 +4,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from math import ceil, comb, prod
 from typing import Any
@@ -23,7 +23,7 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.images.packing import ShardPlan
 from howdah.lib.images.preparation import ImageOptions, ImagePreparation
-from howdah.lib.options import flag_name, refuse_unknown
+from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log
 from howdah.lib.scoring.inputs import PackedInputs, Piece
 from howdah.lib.scoring.mismatch import refuse_table
@@ -79,7 +79,9 @@ def screen_into(
 ) -> Screened:
     """`home` is where the data set will lie in the end, for messages: the caller may move it there."""
     started = time.monotonic()
-    _check_places(data, destination)
+    data.require()
+    destination.require_free()
+    destination.require_outside(data)
     with drafted(destination) as draft:
         work = draft / "_work"
         work.make_folder()
@@ -116,25 +118,13 @@ def screen_into(
     )
 
 
-def _check_places(data: Location, destination: Location) -> None:
-    data.require()
-    if destination.exists():
-        raise HowdahError(f"{destination} exists already; choose another name, or remove it first.")
-    if destination.is_within(data):
-        raise HowdahError(f"{destination} would lie inside its data; name a folder outside it.")
-
-
 def _packed(
     data: Location, work: Location, images: ImageOptions, execution: Execution, home: Location
 ) -> Dataset:
     if not is_dataset(data):
         pack(data, work / "packed", images, execution, home)
         return Dataset.open(work / "packed")
-    if given := [name for name, value in asdict(images).items() if value is not None]:
-        raise HowdahError(
-            f"{data} is packed already, so {flag_name(given[0])} cannot apply; "
-            "leave it out, or screen the original images."
-        )
+    images.refuse_for_packed(data)
     dataset = Dataset.open(data)
     if dataset.screening:
         log.warning("%s is screened already, so this starts afresh from the whole images that passed.", data)

@@ -50,8 +50,7 @@ class PruneJob(HowdahJob):
             raise HowdahError('Name a file for the pruned model, as "destination" in --settings.')
         destination = Location.parse(self.asked.destination)
         destination.parent.require()
-        if destination.exists():
-            raise HowdahError(f"{destination} exists already; name a new file.")
+        destination.require_free()
         self.set_up_logging(quiet=self.options.quiet, verbose=self.options.verbose)
         with self.make_runner() as runner:
             runner.run()

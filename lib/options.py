@@ -48,6 +48,14 @@ class Options:
         """The flags that are not at their defaults."""
         return [flag_name(each.name) for each in fields(self) if getattr(self, each.name) != each.default]
 
+    def refuse_for_packed(self, data: object) -> None:
+        """For options that say how to read or pack a raw source."""
+        if given := self.given():
+            raise HowdahError(
+                f"{data} is packed already, so {given[0]} cannot apply; "
+                "leave it out, or give the original data."
+            )
+
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> Self:
         """Build from the keywords that name our fields, and remove those from `options`."""

@@ -125,6 +125,22 @@ def test_selection_alone_learns_what_no_line_can(evolve):
     assert evolve(gradient_steps=0, islands=2, population=40, generations=300).rmse < 15
 
 
+@pytest.mark.parametrize(("gradient_steps", "most"), [(None, 52), (0, 68)])
+def test_the_defaults_fit_beijing(tmp_path, gradient_steps, most):
+    table, options = shared_table("tables/beijing-pm25.csv"), {"target": "pm2.5", "drop": "No"}
+    assert howdah.evolve(table, tmp_path, gradient_steps=gradient_steps, **options).rmse < most
+
+
+def test_the_defaults_classify_adult(tmp_path):
+    assert howdah.evolve(shared_table("tables/adult.data"), tmp_path, target="last").accuracy >= 0.85
+
+
+def test_a_run_resumes_with_a_batch_that_its_plan_took_for_all_rows(tables, tmp_path):
+    options = {"batch": 100_000, "generations": 2, "runner": "inline"}
+    first = howdah.evolve(tables["value"], tmp_path, **options)
+    assert howdah.evolve(tables["value"], tmp_path, **options).digest == first.digest
+
+
 def test_lung_cancer_works_as_it_is_and_starts_no_task(tmp_path, monkeypatch):
     monkeypatch.setattr("howdah.jobs.runners.local.LocalRunner.__init__", None)
     result = howdah.evolve(shared_table("tables/lung-cancer.data"), tmp_path, target=1)

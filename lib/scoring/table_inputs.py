@@ -50,8 +50,7 @@ class TableInputs:
         held_out: bool,
     ) -> Self:
         if is_dataset(data):
-            if given := replace(options, decimal=None, dates=None).given():
-                raise HowdahError(f"{data} is packed already, so {given[0]} cannot apply; leave it out.")
+            replace(options, decimal=None, dates=None).refuse_for_packed(data)
             dataset = TableDataset.open(data)
             return cls._packed(dataset, choose_split(data, dataset.splits, split, held_out, "rows"))
         source = _source(data, preparation, options)

@@ -132,6 +132,15 @@ class Location:
             raise HowdahError(f"{self} does not exist; check the path.")
         return self.status()
 
+    def require_free(self) -> None:
+        """For a destination that the user gave."""
+        if self.exists():
+            raise HowdahError(f"{self} exists already; choose another name, or remove it first.")
+
+    def require_outside(self, source: "Location") -> None:
+        if self.is_within(source):
+            raise HowdahError(f"{self} would lie inside its data; name a folder outside it.")
+
     def new_hidden_name(self) -> Self:
         """A free name in this folder, for something that will be renamed or removed."""
         return self / f"{HIDDEN}{secrets.token_hex(8)}"
