@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from howdah.lib.errors import HowdahError
 from howdah.lib.tables import delimited, syntax
-from howdah.lib.tables.delimited import DelimitedText, Skipped
+from howdah.lib.tables.delimited import DelimitedText, Piece, Skipped
 from howdah.lib.tables.dialect import Dialect
 from howdah.lib.tables.limits import MOST_COLUMNS, MOST_ROW_BYTES
 
@@ -36,15 +36,25 @@ def opened(tmp_path_factory):
     return open_text
 
 
-def rows_of(table, piece=None, skipped=None):
-    columns = (batch.to_pydict().values() for batch in table.batches(piece, skipped))
-    return [list(row) for each in columns for row in zip(*each, strict=True)]
+def read(table, pieces=None):
+    """Every row in its place, with None for one that does not fit; and the number of empty rows."""
+    rows, empty = [], 0
+    for block in (block for piece in pieces or table.pieces() for block in table.blocks(piece)):
+        own = [list(row) for row in zip(*block.batch.to_pydict().values(), strict=True)]
+        for misfit in block.misfits:
+            own.insert(misfit.place, None)
+        rows, empty = rows + own, empty + block.empty
+    return rows, empty
+
+
+def rows_of(table):
+    return read(table)[0]
 
 
 def rows_in_pieces(table, piece_bytes):
     task = DelimitedText(table.location, Dialect.from_json(json.loads(json.dumps(table.dialect.to_json()))))
     assert task == table
-    return [row for piece in table.pieces(piece_bytes) for row in rows_of(task, piece)]
+    return read(task, table.pieces(piece_bytes))[0]
 
 
 def written(rows, **dialect):
@@ -154,6 +164,7 @@ def test_deflate_and_other_encodings(opened):
         ("# 9,9\n1,2\n3,4\n", "1 2", ["1", "2"]),
         ("#\tname\n1\tAnn\n2\tBo\n", "# name", ["1", "Ann"]),
         ("name,n\nTotal,1\nShell,2\n", "name n", ["Total", "1"]),
+        ("name,n\nTotal,1\n", "name n", ["Total", "1"]),
         ('id,text\n1,"a;b\nc;d\ne;f\ng;h"\n2,x\n', "id text", ["1", "a;b\nc;d\ne;f\ng;h"]),
         ("1,5;2,5\n3,5;4,5\n", "1 2", ["1,5", "2,5"]),
         (",x,x,x_2\n0,1,2,3\n", "1 x x_3 x_2", ["0", "1", "2", "3"]),
@@ -198,19 +209,55 @@ def test_the_header_can_be_overruled(opened):
 
 
 @pytest.mark.parametrize("odd", ["Total: 3", "4,Di", "4,Di,5,6", "Total,,9.5", "id,name,size"])
-def test_a_row_that_does_not_fit_is_refused_or_counted(opened, odd):
+def test_a_row_that_does_not_fit_is_counted(opened, odd):
     table, skipped = opened(CLEAN + odd), Skipped()
-    with pytest.raises(HowdahError, match="Line 5 "):
-        rows_of(table)
-    assert rows_of(table, skipped=skipped) == ROWS
+    assert rows_of(table) == [*ROWS, None]
+    assert sum(map(len, table.batches(skipped))) == len(ROWS)
     assert skipped.count == 1
     assert odd.replace(",", ", ") in skipped.examples[0]
 
 
 def test_a_late_value_in_a_dropped_column_is_not_lost(opened):
     table = opened("id,x,\n" + "1,2,\n" * 3000 + "1,2,3\n")
-    with pytest.raises(HowdahError, match="Line 3002 "):
-        rows_of(table, table.pieces(5000)[-1])
+    assert rows_in_pieces(table, 5000) == [["1", "2"]] * 3000 + [None]
+
+
+LINES = {
+    "7,Di,1": ["7", "Di", "1"],
+    '8,"E\n\nd",2,,': ["8", "E\n\nd", "2"],
+    **dict.fromkeys(["9", '"a\nb",1', "1,2,3,4", "id,name,size", "Total,,6"]),
+}
+EMPTY = [",,", ",", ' ,"",,,', " "]
+
+
+@given(st.lists(st.sampled_from([*LINES, *EMPTY, ""]), max_size=12), st.integers(5, 60), st.booleans())
+def test_every_row_keeps_its_place_or_is_counted_as_empty(opened, lines, piece_bytes, windows):
+    text = CLEAN + "4,Al,5\n" * 12 + "\n".join(lines)
+    table = opened(text.replace("\n", "\r\n") if windows else text)
+    rows = [*ROWS, *[["4", "Al", "5"]] * 12, *(LINES[line] for line in lines if line in LINES)]
+    expected = rows, sum(line in EMPTY for line in lines)
+    assert read(table) == read(table, table.pieces(piece_bytes)) == expected
+
+
+def test_empty_cells_of_a_lone_column_are_counted(opened):
+    assert read(opened('x\n1\n""\n2\n\n,\n3,4\n5\n6\n')) == ([["1"], ["2"], None, ["5"], ["6"]], 3)
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "kept"),
+    [
+        ("BP,UK,1", "Total,France,2\nEni,Italy,3", [True, True]),
+        ("BP,UK,1", "Total,,2\nEni,Italy,3", [False, True]),
+        ("BP,UK,1", "Total,France,2\nTotal,All,3\n,,\nSource: us", [True, False, False]),
+        ("BP,,1", "Total,,2\nEni,,3\nTotal,,9", [True, True, False]),
+        ("5,6,1", "Total,7,2\n4,4,3", [False, True]),
+    ],
+)
+def test_total_is_a_name_unless_its_row_looks_like_a_footer(opened, usual, last, kept):
+    table = opened("name,land,n\n" + f"{usual}\n" * 2100 + last)
+    for cut in range(table.location.status().size - len(last), table.location.status().size, 3):
+        rows, _ = read(table, [Piece(table.dialect.start, cut), Piece(cut, None)])
+        assert list(map(bool, rows[2100:])) == kept
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
 from click.testing import CliRunner
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 from support.images import write_image_folder
@@ -53,7 +53,8 @@ def save_model(path, classes=(), names=NAMES, target="y"):
     goal = Column(target, Reading(CATEGORY)) if classes else Column(target, number, 70.0, 9.0)
     net = DenseNet((6, 40, 17, len(classes) or 1), "tanh")
     weights = np.random.default_rng(3).normal(0, 0.4, net.size)
-    TableModel(net, weights, TablePreparation(columns, goal, classes)).save(Location.parse(path))
+    preparation = TablePreparation(columns, goal, classes, source_columns=tuple(sorted([*names, target])))
+    TableModel(net, weights, preparation).save(Location.parse(path))
     return path
 
 
@@ -240,13 +241,13 @@ def test_bad_cells_and_lines_get_errors_and_new_categories_get_answers(regressor
         file.write("the end\n")
     result, out = predicted(regressor, source, keep="id")
     assert (result.records, result.skipped, result.unseen) == (8, 3, {"colour": 2})
-    assert out["row"] == [*range(1, 11), None]
+    assert out["row"] == list(range(1, 12))
     assert out["value"] == [None if row in (5, 8, 10) else pytest.approx(expected[row]) for row in range(11)]
     assert out["error"][5] == "the column 'size' holds 'big', which is not a number"
     assert ["'soon'" in out["error"][8], "'the end'" in out["error"][10]] == [True, True]
     assert all(text in caplog.text for text in ("row 6 (", "'the end'", "2 in 'colour'"))
     result = howdah.evaluate(regressor, source)
-    assert (result.records, result.skipped, list(result.skipped_rows)) == (8, 3, [6, 9])
+    assert (result.records, result.skipped, list(result.skipped_rows)) == (8, 3, [6, 9, 11])
 
 
 def test_a_missing_column_is_named(regressor, saved, predicted):
@@ -270,11 +271,60 @@ def test_a_table_without_a_header_may_leave_out_its_target(tmp_path, predicted):
     expected = pytest.approx(plain_answers(model, table))
     assert values("size", "y", "weight", "colour", "day") == expected
     assert values(*NAMES) == expected
-    with pytest.raises(HowdahError, match="lacks the column '5'"):
-        values("size", "y", "weight", "colour")
-    with pytest.raises(HowdahError, match="as if the target, column 2, were left out"):
-        values(*NAMES, "id")
+    with pytest.raises(HowdahError, match="add the target, column 2"):
+        howdah.evaluate(model, tmp_path / "bare")
+    for names in (NAMES[:3], [*NAMES, "y", "id"]):
+        with pytest.raises(HowdahError, match=f"{len(names)} cells in a row, but the training table had 5"):
+            values(*names)
     assert values(*NAMES, "id", columns="1,3,4,5,6") == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "target", "line"),
+    [
+        ("5234", "1", "0,900,red,2024-03-04,"),
+        ("5234", "1", ",900,red,2024-03-04,"),
+        ("5234", "1", "900,red,2024-03-04,"),
+        ("1234", "5", ",900,red,2024-03-04,0"),
+        ("1234", "5", ",900,red,2024-03-04"),
+    ],
+)
+def test_an_empty_cell_at_the_edge_moves_no_column(tmp_path, predicted, names, target, line):
+    model = save_model(tmp_path / "model", names=names, target=target)
+    (tmp_path / "bare").write_text(line)
+    table = dict(zip(NAMES, ([None], [900], ["red"], [date(2024, 3, 4)]), strict=True))
+    assert predicted(model, tmp_path / "bare")[1]["value"] == pytest.approx(plain_answers(model, table))
+
+
+@settings(max_examples=15)
+@given(odd=st.lists(st.tuples(st.integers(2, 250), st.sampled_from(["1", "1,2,3,4,5,6,7", ",,,,,", ","]))))
+def test_predictions_line_up_with_the_rows(regressor, tmp_path_factory, odd):
+    table, folder = new_table(250), tmp_path_factory.mktemp("ragged")
+    lines = (source := write_csv(folder / "a.csv", table)).read_text().splitlines()
+    rows = list(zip(lines, [None, *plain_answers(regressor, table)], strict=True))
+    for place, line in odd:
+        rows.insert(place, (line, None))
+    source.write_text("\n".join(line for line, _ in rows))
+    expected = [value and pytest.approx(value) for line, value in rows[1:] if line.strip(",")]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(table_inputs, "LEAST_PART_BYTES", 4000)
+        result = howdah.predict(regressor, source, folder / "out")
+    out = pq.read_table(folder / "out").to_pydict()
+    assert (out["row"], out["value"]) == (list(range(1, len(expected) + 1)), expected)
+    assert [bool(error) for error in out["error"]] == [value is None for value in expected]
+    assert (result.records, result.skipped) == (250, len(expected) - 250)
+
+
+def test_every_row_of_a_packed_table_is_answered(regressor, saved, predicted, tmp_path):
+    table = new_table(100)
+    expected = plain_answers(regressor, table | {"size": [None] * 3 + table["size"][3:]})
+    table["size"][:3] = "big", "inf", "<LOD"
+    packed = howdah.pack_table(saved(table), tmp_path / "packed", target="y").dataset
+    result, out = predicted(regressor, packed)
+    assert (result.records, result.skipped) == (100, 0)
+    np.testing.assert_allclose(out["value"], expected[np.array(out["row"]) - 1], rtol=1e-6)
+    result = howdah.evaluate(regressor, packed, split="train")
+    assert (result.records, result.skipped) == (80, 0)
 
 
 @pytest.mark.parametrize("target", [[], ["y"]])

@@ -14,6 +14,7 @@ from support.tables import packed, write_csv
 from howdah import HowdahError
 from howdah.lib.storage import Location
 from howdah.lib.tables import columnar
+from howdah.lib.tables.delimited import Skipped
 from howdah.lib.tables.sources import TableSource, is_table, read_piece, table_fingerprint
 
 ROWS = range(60)
@@ -113,7 +114,7 @@ def test_a_hive_table_gives_the_same_rows(tmp_path):
 def test_pieces_hold_the_rows_that_arrow_partitioned(tmp_path):
     pq.write_to_dataset(TABLE, tmp_path, ["farm"], row_group_size=4)
     pieces = json.loads(json.dumps(TableSource.open(Location.parse(tmp_path)).pieces(piece_bytes=200)))
-    rows = [row for piece in pieces for batch in read_piece(piece) for row in batch.to_pylist()]
+    rows = [row for piece in pieces for batch in read_piece(piece, Skipped()) for row in batch.to_pylist()]
     expected = [row | {"farm": row["farm"] or ""} for row in TABLE.to_pylist()]
     assert sorted(rows, key=lambda row: row["picked"]) == expected
     assert len(pieces) > 3
@@ -125,7 +126,7 @@ def test_a_large_stripe_is_read_in_parts(tmp_path, monkeypatch):
     table = pa.concat_tables([TABLE.add_column(1, "place", pa.array([{"x": 1, "y": [2]}] * 60))] * 10)
     pyarrow.orc.write_table(table, tmp_path / "a")
     [piece] = TableSource.open(Location.parse(tmp_path / "a")).pieces()
-    assert pa.Table.from_batches(read_piece(piece)).to_pylist() == table.to_pylist()
+    assert pa.Table.from_batches(read_piece(piece, Skipped())).to_pylist() == table.to_pylist()
 
 
 def test_lists_and_bytes_are_carried_but_are_no_inputs(tmp_path, plain):

@@ -1,7 +1,6 @@
 """A model of a table, ready to run."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,31 +11,21 @@ from howdah.lib.arrays import Floats
 from howdah.lib.datasets.manifest import is_dataset
 from howdah.lib.dense.model import TableModel
 from howdah.lib.errors import HowdahError
-from howdah.lib.scoring.table_inputs import Piece, piece_batches
+from howdah.lib.scoring.table_inputs import Piece, piece_blocks
 from howdah.lib.scoring.table_layout import ROW, TableLayout
 from howdah.lib.scoring.verdicts import Verdicts, require_finite, with_nulls
 from howdah.lib.storage import Location
-from howdah.lib.tables import dataset, delimited
+from howdah.lib.tables import dataset
 from howdah.lib.tables.arrow import from_numpy, strings, to_numpy
 from howdah.lib.tables.cells import LONGEST_LABEL, as_text, distinct
 from howdah.lib.tables.columns import NUMBER, TIME, TRUTH
 from howdah.lib.tables.limits import MOST_CLASSES
+from howdah.lib.tables.parsing import Block
 
 BLOCK_ROWS = 512
 MOST_VALUES = 1 << 22  # in a batch's inputs or outputs, and in a block's widest layer
 SHOWN_CHARACTERS = 40
 _NOUNS = {NUMBER: "a number", TIME: "a date or time like the others", TRUTH: "true or false"}
-
-
-@dataclass
-class _Misfits(delimited.Skipped):
-    """Keeps every one until it is taken."""
-
-    waiting: list[str] = field(default_factory=list)
-
-    def add(self, cells: Sequence[str], cause: str) -> None:
-        super().add(cells, cause)
-        self.waiting.append(f"the line {self.examples.pop()}")
 
 
 class TableJudge:
@@ -54,27 +43,26 @@ class TableJudge:
 
     def verdicts(self, part: list[Piece]) -> Iterator[Verdicts]:
         """A raw table's rows are numbered from 1 in each part."""
-        done, misfits = 0, _Misfits()
+        done = 0
         for piece in part:
-            for batch in piece_batches(piece, self._dataset, misfits):
-                self._layout.refuse_doubt(batch)
-                for start in range(0, len(batch), self._most_rows):
-                    rows = batch.slice(start, self._most_rows)
+            for block in piece_blocks(piece, self._dataset):
+                self._layout.refuse_doubt(block.batch)
+                for rows, errors in _slices(block, self._most_rows):
                     places = (
                         to_numpy(rows[dataset.ROW]) if self._dataset else np.arange(done, done + len(rows))
                     )
-                    yield self._judge(rows, from_numpy(places + 1))
+                    yield self._judge(rows, from_numpy(places + 1), errors)
                     done += len(rows)
-                yield from self._unfit(misfits)
-            yield from self._unfit(misfits)
 
-    def _judge(self, rows: pa.RecordBatch, numbers: pa.Array) -> Verdicts:
-        encoded, errors = self._preparation.encode(rows), pa.nulls(len(rows), pa.string())
-        for name, marked in encoded.unreadable.items():
-            errors = _with_error(errors, marked, rows[name], name, self._kinds[name])
+    def _judge(self, rows: pa.RecordBatch, numbers: pa.Array, misfits: pa.Array) -> Verdicts:
+        encoded, errors = self._preparation.encode(rows), misfits
+        if not self._dataset:  # training fills such cells, so skipping their rows would flatter a test split
+            for name, marked in encoded.unreadable.items():
+                errors = _with_error(errors, marked, rows[name], name, self._kinds[name])
         truth = None
         if self._with_truth:
             truth, errors = self._truth(rows, errors)
+            errors = pc.coalesce(misfits, errors)
         used = to_numpy(errors.is_null()) & (truth is None or to_numpy(truth.is_valid()))
         unseen = {
             name: count for name, marked in encoded.unseen.items() if (count := int((marked & used).sum()))
@@ -82,19 +70,6 @@ class TableJudge:
         kept = self._layout.kept
         inputs = pa.RecordBatch.from_arrays([numbers, *(rows[name] for name in kept)], [ROW, *kept.values()])
         return Verdicts(inputs, self._answers(self._scores(encoded.values)), errors, truth, unseen)
-
-    def _unfit(self, misfits: _Misfits) -> Iterator[Verdicts]:
-        """The reader does not say where in a batch such a line was, so it has no number."""
-        if count := len(misfits.waiting):
-            kept = self._layout.kept.values()
-            texts = pa.nulls(count, pa.string())  # only text has lines, and all its columns are text
-            inputs = pa.RecordBatch.from_arrays(
-                [pa.nulls(count, pa.int64()), *[texts] * len(kept)], [ROW, *kept]
-            )
-            outputs = self._answers(np.zeros((count, self._model.net.widths[-1]), np.float32))
-            truth = pa.nulls(count, pa.string() if self.classes else pa.float64())
-            yield Verdicts(inputs, outputs, strings(misfits.waiting), truth)
-            misfits.waiting.clear()
 
     def _scores(self, inputs: Floats) -> Floats:
         """BLAS rounds by a row's place in its block. In float64 that lies far below the last digit."""
@@ -137,6 +112,18 @@ class TableJudge:
                 "lacks; check that it is the model's target."
             )
         return names
+
+
+def _slices(block: Block, most: int) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
+    """Rows and their errors. A row that does not fit stands in its place, as nulls."""
+    fits = np.zeros(block.rows, bool)
+    fits[block.places] = True
+    sources = with_nulls(fits.cumsum() - 1, fits)
+    errors = strings(f"the line {misfit}" for misfit in block.misfits)
+    errors = errors.take(with_nulls((~fits).cumsum() - 1, ~fits))
+    for start in range(0, block.rows, most):
+        own = slice(start, start + most)
+        yield block.batch.take(sources[own]) if block.misfits else block.batch[own], errors[own]
 
 
 def _with_error(errors: pa.Array, marked: np.ndarray, cells: pa.Array, name: str, kind: str) -> pa.Array:

@@ -11,9 +11,9 @@ import pyarrow as pa
 from howdah.lib.errors import HowdahError
 from howdah.lib.progress import log
 from howdah.lib.scoring.predictions import answer_names
-from howdah.lib.scoring.table_inputs import TableInputs, numbered_inputs
+from howdah.lib.scoring.table_inputs import TableInputs
 from howdah.lib.tables.cells import distinct, is_plain, is_text, matches
-from howdah.lib.tables.columns import CATEGORY, NOTATIONS, NUMBER, READERS, TIME, Column
+from howdah.lib.tables.columns import NOTATIONS, NUMBER, READERS, TIME
 from howdah.lib.tables.names import find_columns
 from howdah.lib.tables.notation import evidence_of, known_notation, pooled
 from howdah.lib.tables.options import ReadingOptions
@@ -23,7 +23,6 @@ ROW = "row"
 KEPT_PREFIX = "source_"
 SAMPLE_ROWS = 2_000
 MOST_BATCHES_SAMPLED = 32
-STRANGEST = 25.0  # squared deviations; also what an unreadable or unseen cell counts for
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class TableLayout:
             raise HowdahError(f"{inputs.location} has no rows; check the path, --header and --skip-lines.")
         sample = first.slice(0, SAMPLE_ROWS)
         ours = [*preparation.columns, *[preparation.target_column] * with_target]
-        names = _names(preparation, inputs, sample, with_target, is_told=bool(options.columns))
+        names = _names(preparation, inputs, with_target)
         columns = [replace(column, name=names[column.name]) for column in ours]
         _require_plain(sample.schema, [column.name for column in columns], "the model needs single values")
         kinds = {each.name: each.reading.kind for each in columns if each.reading.kind in NOTATIONS}
@@ -96,68 +95,29 @@ def _require_plain(schema: pa.Schema, names: Sequence[str], why: str) -> None:
             raise HowdahError(f"The column {name!r} holds {kind}; {why}.")
 
 
-def _names(
-    preparation: TablePreparation,
-    inputs: TableInputs,
-    sample: pa.RecordBatch,
-    with_target: bool,
-    is_told: bool,
-) -> dict[str, str]:
-    """The table's column for each of the model's. Without headers, a target that is left out moves some."""
-    count = sum(name == str(number) for number, name in enumerate(inputs.columns, 1))
-    if (numbered := numbered_inputs(preparation)) and count and not is_told:
-        target, last = int(preparation.target), max(map(int, numbered))
-        same = {name: name for name in preparation.inputs}
-        moved = same | {name: str(int(name) - 1) for name in numbered if int(name) > target}
-        is_left_out = (
-            target < last == count + 1 and not with_target and set(moved.values()) <= set(inputs.columns)
-        )
-        if is_left_out and not _fits_better(same, moved, preparation, sample):
-            log.warning(
-                "%s has no header and one column too few, so the target is taken to be left out.",
-                inputs.location,
-            )
-            return moved
-        if target < last <= count and _fits_better(moved, same, preparation, sample):
-            raise HowdahError(
-                f"{inputs.location} has no header, and its cells look as if the target, column {target}, "
-                "were left out; give each column its number in the training table, with --columns."
-            )
-    return preparation.require(inputs.columns, inputs.location, with_target=with_target)
-
-
-def _fits_better(
-    names: dict[str, str], others: dict[str, str], preparation: TablePreparation, sample: pa.RecordBatch
-) -> bool:
-    """Whether the cells are plainly more like the training rows under `names` than under `others`."""
-    present = set(sample.schema.names)
-    compared = [
-        column
-        for column in preparation.columns
-        if names[column.name] != others[column.name] and {names[column.name], others[column.name]} <= present
-    ]
-    own, other = (
-        sum(_strangeness(column, sample[each[column.name]]) for column in compared)
-        for each in (names, others)
-    )
-    return other > 1.5 * own and (other - own) * min(len(sample), 4) > 16
-
-
-def _strangeness(column: Column, cells: pa.Array) -> float:
-    """The mean squared distance from the training mean, in deviations: about 1 for the right cells."""
-    inputs = np.zeros((len(cells), column.width), np.float32)
-    marked = column.encode(cells, inputs)
-    squares = 1 if column.reading.kind == CATEGORY else np.minimum(np.square(inputs[:, 0]), STRANGEST)
-    return float(np.where(marked, STRANGEST, squares).mean())
+def _names(preparation: TablePreparation, inputs: TableInputs, with_target: bool) -> dict[str, str]:
+    """The table's column for each of the model's."""
+    if not inputs.lacks_target:
+        return preparation.require(inputs.columns, inputs.location, with_target=with_target)
+    cause = f"{inputs.location} has no header and one column too few"
+    if with_target:
+        raise HowdahError(f"{cause}; add the target, column {preparation.target}, or use `howdah predict`.")
+    log.warning("%s, so the target is taken to be left out.", cause)
+    target = int(preparation.target)
+    own = {
+        str(int(name) + 1) if name.isdecimal() and int(name) >= target else name: name
+        for name in inputs.columns
+    }
+    return {name: own[found] for name, found in preparation.require(list(own), inputs.location).items()}
 
 
 def _notations(
     kinds: dict[str, str], inputs: TableInputs, options: ReadingOptions, samples: Iterator[pa.RecordBatch]
-) -> dict[str, str]:
+) -> dict[str, str | None]:
     """Reads on for as long as a column is in doubt: a log's first rows may all be from 01/02/2024."""
     asked = {NUMBER: options.decimal, TIME: options.dates}
     packed = {name: each.notation for name, each in inputs.readings.items() if each.kind == kinds.get(name)}
-    found = {name: notation for name, kind in kinds.items() if (notation := asked[kind] or packed.get(name))}
+    found = packed | {name: asked[kind] for name, kind in kinds.items() if asked[kind]}
     rest = {name: kind for name, kind in kinds.items() if name not in found}
     while rest and (sample := next(samples, None)):
         evidence = {name: evidence_of(sample[name]) for name in rest}

@@ -1,9 +1,8 @@
 """The one reader of delimited text: CSV, TSV, Hive's text and their kin."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import BinaryIO, NamedTuple, Self
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ from howdah.lib.storage import Location, Place
 from howdah.lib.tables import streams
 from howdah.lib.tables.dialect import Dialect
 from howdah.lib.tables.limits import MOST_ROW_BYTES
-from howdah.lib.tables.parsing import BlockParser
+from howdah.lib.tables.parsing import Block, BlockParser
 from howdah.lib.tables.sniffing import SAMPLE_BYTES, Choices, sniff
 from howdah.lib.tables.syntax import BadTextError, Syntax, chunks, line_start
 
@@ -21,6 +20,7 @@ PIECE_BYTES = 64 << 20
 BLOCK_BYTES = 1 << 20
 _BLOCK_BYTES_A_COLUMN = 512  # Each column of a block has a fixed cost, so wide tables take larger blocks.
 _EXAMPLES = 5
+_EMPTY = "a row with no values"
 
 
 class Piece(NamedTuple):
@@ -37,10 +37,14 @@ class Skipped:
     count: int = 0
     examples: list[str] = field(default_factory=list)
 
-    def add(self, cells: Sequence[str], cause: str) -> None:
-        self.count += 1
-        if len(self.examples) < _EXAMPLES:
-            self.examples.append(f"{_shown(cells)} {cause}")
+    def add(self, block: Block) -> None:
+        self.count += len(block.misfits)
+        self.examples += map(str, block.misfits[: _EXAMPLES - len(self.examples)])
+
+    def add_empty(self, block: Block) -> None:
+        self.count += block.empty
+        if block.empty and _EMPTY not in self.examples:
+            self.examples = [*self.examples, _EMPTY][:_EXAMPLES]
 
 
 @dataclass(frozen=True)
@@ -91,19 +95,37 @@ class DelimitedText:
         cuts = range(start + piece_bytes, self.location.status().size, piece_bytes)
         return list(map(Piece, [start, *cuts], [*cuts, None]))
 
-    def batches(self, piece: Piece | None = None, skipped: Skipped | None = None) -> Iterator[pa.RecordBatch]:
-        """Trimmed strings, never null. A row that does not fit is counted in `skipped`, or else refused."""
+    def batches(self, skipped: Skipped) -> Iterator[pa.RecordBatch]:
+        """The rows that fit. The others are counted in `skipped`."""
+        for block in self.blocks(Piece(self.dialect.start, None)):
+            skipped.add(block)
+            if block.batch:
+                yield block.batch
+
+    def blocks(self, piece: Piece) -> Iterator[Block]:
+        """Cells are trimmed strings, never null."""
         parser = BlockParser(self.dialect)
-        block_bytes = max(BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN * self.dialect.width)
-        start, stop = piece or (self.dialect.start, None)
         with self._naming_lines():
-            start = self._row_start(parser.syntax, start)
-            stop = None if stop is None else self._row_start(parser.syntax, stop)
-            with self._opened(start) as stream:
-                for offset, block in parser.syntax.blocks(stream, start, stop, block_bytes):
-                    refuse = partial(_refuse_row, parser.syntax, block, offset)
-                    if batch := parser.parse(block, offset, skipped.add if skipped else refuse):
-                        yield batch
+            start = self._row_start(parser.syntax, piece.start)
+            stop = None if piece.stop is None else self._row_start(parser.syntax, piece.stop)
+            held: list[Block] = []  # from a row of totals on, until a later row shows that it is not the last
+            for block in self._parsed(parser, start, stop):
+                if block.batch:
+                    yield from held
+                    held = []
+                if held or parser.may_end_in_footer(block):
+                    held.append(block)
+                else:
+                    yield block
+            if held and (stop is None or not any(each.batch for each in self._parsed(parser, stop, None))):
+                held[0] = held[0].without_footer()
+            yield from held
+
+    def _parsed(self, parser: BlockParser, start: int, stop: int | None) -> Iterator[Block]:
+        block_bytes = max(BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN * self.dialect.width)
+        with self._opened(start) as stream:
+            for offset, text in parser.syntax.blocks(stream, start, stop, block_bytes):
+                yield parser.parse(text, offset)
 
     def _row_start(self, syntax: Syntax, offset: int) -> int:
         """Where the row that is unfinished at `offset` begins.
@@ -154,14 +176,3 @@ class DelimitedText:
 
 def _refusal(location: Location, lines_before: int, error: BadTextError) -> HowdahError:
     return HowdahError(f"Line {lines_before + 1} of {location} {error.cause}.")
-
-
-def _refuse_row(syntax: Syntax, block: bytes, offset: int, cells: Sequence[str], cause: str) -> None:
-    position = next((position for position, row in syntax.rows(block) if row == cells), 0)
-    advice = "mend or remove it, or give the file's --separator"
-    raise BadTextError(offset + position, f"({_shown(cells)}) {cause}; {advice}")
-
-
-def _shown(cells: Sequence[str]) -> str:
-    text = ", ".join(cells[:30])
-    return repr(text if len(text) <= 60 else text[:60] + "…")

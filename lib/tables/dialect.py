@@ -1,9 +1,16 @@
 """How one file is written."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 TOTALS = ("Total", "Total:", "Totals", "TOTAL", "Grand Total", "Grand total")
+
+
+def is_bare_total(cells: Sequence[str], first: int, worded: tuple[int, ...]) -> bool:
+    """Total among numbers or dates, or with none of a row's usual words, is not the name of a company."""
+    others = [cells[index] for index in worded[1:]]
+    return cells[first] in TOTALS and (first not in worded or (bool(others) and not any(others)))
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,8 @@ class Dialect:
     kept: tuple[int, ...]  # the cells that are columns
     columns: tuple[str, ...]
     header: tuple[str, ...]  # the names as written; empty without a header
-    totals_are_data: bool  # or else a row that starts with one of TOTALS is a footer
+    worded: tuple[int, ...]  # of the first few kept cells, those that usually hold words
+    totals_are_data: bool  # or else a row that starts with one of TOTALS may be a footer
     rows_above: int  # titles and comments
 
     def to_json(self) -> dict[str, Any]:
@@ -25,4 +33,4 @@ class Dialect:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        return cls(**{**value, **{name: tuple(value[name]) for name in ("kept", "columns", "header")}})
+        return cls(**{name: tuple(each) if isinstance(each, list) else each for name, each in value.items()})

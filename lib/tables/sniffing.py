@@ -8,7 +8,7 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from howdah.lib.errors import HowdahError
-from howdah.lib.tables.dialect import TOTALS, Dialect
+from howdah.lib.tables.dialect import TOTALS, Dialect, is_bare_total
 from howdah.lib.tables.headers import column_names, is_header, usual_kind
 from howdah.lib.tables.limits import MOST_COLUMNS, MOST_LINES_ABOVE, MOST_ROW_BYTES
 from howdah.lib.tables.syntax import HIVE, NO_SEPARATOR, QUOTINGS, SPACES, BadTextError, Syntax, decoded
@@ -26,6 +26,7 @@ SEPARATORS = {
 _SAMPLE_ROWS = 2 * MOST_LINES_ABOVE
 _ENOUGH_BYTES = 128 << 10
 _ROWS_JUDGED = 100
+_CELLS_JUDGED = 20
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _COMMENTS = re.compile(rb'(?:(?:"?(?:#[# ]|[/%]{2} |% )[^\r\n]*+|#|[ \t]*+)(?:\r\n?|\n))*+')
 _ESCAPED_QUOTE = re.compile(rb'\\"[^\s,;|"]')
@@ -239,6 +240,16 @@ def _has_header(reading: Reading, choices: Choices) -> bool:
     return found
 
 
+def _worded(rows: list[list[str]], kept: list[int]) -> tuple[int, ...]:
+    usual = [row for row in rows[:_ROWS_JUDGED] if row[kept[0]] not in TOTALS]
+    columns = {index: [row[index] for row in usual] for index in kept[:_CELLS_JUDGED]}
+    return tuple(
+        index
+        for index, cells in columns.items()
+        if 2 * cells.count("") <= len(cells) and usual_kind(cells) not in ("number", "time")
+    )
+
+
 def _dialect(
     reading: Reading, text: bytes, top: int, has_header: bool, compression: str | None, encoding: str
 ) -> Dialect:
@@ -254,6 +265,9 @@ def _dialect(
     if has_header:
         after = islice(syntax.rows(text[start:]), 1, None)
         start = next((start + offset for offset, _ in after), len(text))
+    rows = [row.cells for row in reading.fitting[has_header:] if len(row.cells) > kept[-1]]
+    worded = _worded(rows, kept)
+    named = (row for row in rows[:-1] if row[kept[0]] in TOTALS)
     return Dialect(
         compression=compression,
         encoding=encoding,
@@ -264,6 +278,8 @@ def _dialect(
         kept=tuple(kept),
         columns=column_names(header or [""] * len(kept)),
         header=header,
-        totals_are_data=len(kept) == 1 or any(row.cells[kept[0]] in TOTALS for row in reading.fitting[:-1]),
+        worded=worded,
+        totals_are_data=1 in (len(kept), len(rows))
+        or any(not is_bare_total(row, kept[0], worded) for row in named),
         rows_above=sum(any(cells) for _, cells in syntax.rows(text[top : first.offset])),
     )

@@ -26,6 +26,7 @@ from howdah.lib.tables.files import table_fingerprint as table_fingerprint
 from howdah.lib.tables.headers import column_names
 from howdah.lib.tables.limits import MOST_COLUMNS
 from howdah.lib.tables.options import ReadingOptions
+from howdah.lib.tables.parsing import Block
 from howdah.lib.tables.syntax import HIVE
 from howdah.lib.wording import some_of
 
@@ -96,16 +97,26 @@ class TableSource:
         return pieces
 
 
-def read_piece(piece: dict[str, Any], skipped: Skipped | None = None) -> Iterator[pa.RecordBatch]:
-    """Batches with the source's schema. A line that does not fit is counted in `skipped`, or else refused."""
+def read_piece(piece: dict[str, Any], skipped: Skipped) -> Iterator[pa.RecordBatch]:
+    """The rows that fit. The others, and empty ones, are counted in `skipped`."""
+    for block in read_blocks(piece):
+        skipped.add(block)
+        skipped.add_empty(block)
+        if block.batch:
+            yield block.batch
+
+
+def read_blocks(piece: dict[str, Any]) -> Iterator[Block]:
+    """Their batches have the source's schema."""
     location = Location.parse(piece["file"])
     schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(piece["schema"])))
     if piece["dialect"]:
         text = DelimitedText(location, Dialect.from_json(piece["dialect"]))
-        batches = text.batches(Piece(*piece["range"]), skipped)
+        blocks = text.blocks(Piece(*piece["range"]))
     else:
-        batches = read_parts(location, piece["format"], range(*piece["range"]))
-    for batch in filter(len, batches):
+        blocks = map(Block, read_parts(location, piece["format"], range(*piece["range"])))
+    for block in blocks:
+        batch = block.batch
         present = dict(zip(batch.schema.names, batch.columns, strict=True))
         for name, value in piece["partitions"].items():
             present.setdefault(name, pa.repeat(strings([value])[0], len(batch)))
@@ -113,7 +124,7 @@ def read_piece(piece: dict[str, Any], skipped: Skipped | None = None) -> Iterato
             _as_type(present[name], kind) if name in present else pa.nulls(len(batch), kind)
             for name, kind in zip(piece.get("stored", schema.names), schema.types, strict=True)
         ]
-        yield pa.RecordBatch.from_arrays(columns, schema=schema)
+        yield block._replace(batch=pa.RecordBatch.from_arrays(columns, schema=schema))
 
 
 def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
