@@ -33,4 +33,5 @@ class Dialect:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        return cls(**{name: tuple(each) if isinstance(each, list) else each for name, each in value.items()})
+        lists = ("kept", "columns", "header", "worded")
+        return cls(**{**value, **{name: tuple(value[name]) for name in lists}})

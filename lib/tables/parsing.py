@@ -155,7 +155,7 @@ class BlockParser:
         )
 
 
-def _cells(columns: Sequence[pa.Array], row: int) -> list[str]:
+def _cells(columns: Sequence[pa.Array], row: np.integer) -> list[str]:
     return [column[row].as_py() for column in columns]
 
 
