@@ -72,16 +72,18 @@ class BlockParser:
         batch = pa.RecordBatch.from_arrays(
             [columns[index] for index in self.dialect.kept], self.dialect.columns
         )
-        unwanted = _rows_equal(columns, repeat(""))
+        unwanted, odd = _rows_equal(columns, repeat("")), self._misfits(columns, batch)
+        if not (uneven or unwanted.any() or any(rows.any() for _, rows in odd)):
+            return Block(batch)
         lines = np.delete(np.arange(len(batch) + len(uneven)), [row.place for row in uneven])
         empty = np.sort([*lines[unwanted], *(row.place for row in uneven if not any(row.cells))])
         misfits = [row for row in uneven if any(row.cells)]
-        for cause, rows in self._misfits(columns, batch):
+        for cause, rows in odd:
             for row in np.flatnonzero(rows & ~unwanted):
                 misfits.append(Misfit(lines[row], _cells(columns, row), cause))
             unwanted |= rows
         return Block(
-            batch.take(from_numpy(np.flatnonzero(~unwanted))) if unwanted.any() else batch,
+            batch.take(from_numpy(np.flatnonzero(~unwanted))),
             [row._replace(place=int(row.place - empty.searchsorted(row.place))) for row in sorted(misfits)],
             len(empty),
         )
