@@ -47,6 +47,8 @@ class RowsScored(Scored):
     without_target: int  # of `skipped`
     skipped_rows: dict[int, str]  # the first 100 that could not be read, each with its reason
     unseen: dict[str, int]  # by column, the cells of a category that the model does not know
+    filled: dict[str, int]  # by column, a packed table's unreadable cells
+    empty_rows: int
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def evaluate(
     _report_skipped(job, tally, records)
     fields: Fields = {
         "records": records,
-        "skipped": tally.inputs + tally.misfits - records,
+        "skipped": tally.inputs - records,
         "split": job.inputs.split,
         "digest": job.model.digest,
         "seconds": time.monotonic() - started,
@@ -87,7 +89,7 @@ def evaluate(
     if job.model.kind == "images":
         return Evaluation(**fields, **_class_scores(job, confusion), skipped_files=named)
     without_target = tally.inputs - records - tally.skipped.total
-    fields |= {"without_target": without_target, "skipped_rows": named, "unseen": dict(tally.unseen)}
+    fields |= {"without_target": without_target, "skipped_rows": named} | tally.of_table
     if job.model.classes:
         _require_known_class(job, confusion)
         return TableEvaluation(**fields, **_class_scores(job, confusion))

@@ -32,6 +32,8 @@ class Predicted:
 @dataclass(frozen=True)
 class TablePredicted(Predicted):
     unseen: dict[str, int]  # by column, the cells of a category that the model does not know
+    filled: dict[str, int]  # by column, a packed table's unreadable cells
+    empty_rows: int
 
 
 def predict(model: Place, data: Place, destination: Place, **options: Any) -> Predicted:
@@ -50,12 +52,12 @@ def predict(model: Place, data: Place, destination: Place, **options: Any) -> Pr
     result = Predicted(
         predictions=str(target),
         records=tally.inputs - tally.skipped.total,
-        skipped=tally.skipped.total + tally.misfits,
+        skipped=tally.skipped.total,
         counts=dict(sorted(counts.items(), key=lambda each: (-each[1], each[0]))),
         digest=job.model.digest,
         seconds=time.monotonic() - started,
     )
-    return result if job.model.kind == "images" else TablePredicted(**vars(result), unseen=dict(tally.unseen))
+    return result if job.model.kind == "images" else TablePredicted(**vars(result), **tally.of_table)
 
 
 def _written(job: Scoring[Any, Any], output: Pairs) -> list[Written]:

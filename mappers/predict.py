@@ -37,7 +37,8 @@ class PredictionPart:
 def renumber(part: Written, folder: Location) -> str:
     """Store a copy of the part whose rows have their final numbers, and return its name."""
     batches = read_part(folder, part)
-    first = next(batches)
+    if (first := next(batches, None)) is None:  # all its rows were empty
+        return part.name
     writer = PartWriter(first.schema)
     writer.add(first)
     for rows in batches:

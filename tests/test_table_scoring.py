@@ -313,6 +313,18 @@ def test_predictions_line_up_with_the_rows(regressor, tmp_path_factory, odd):
     assert (out["row"], out["value"]) == (list(range(1, len(expected) + 1)), expected)
     assert [bool(error) for error in out["error"]] == [value is None for value in expected]
     assert (result.records, result.skipped) == (250, len(expected) - 250)
+    assert result.empty_rows == len(rows) - 1 - len(expected)
+
+
+def test_a_part_may_hold_only_empty_rows(classifier, saved, predicted, small_parts, caplog):
+    source = saved(new_table(60, CLASSES))
+    _, expected = predicted(classifier, source)
+    lines = source.read_text().splitlines()
+    source.write_text("\n".join([*lines[:30], *[",,,,,"] * 2000, *lines[30:]]))
+    assert predicted(classifier, source)[1] == expected
+    result = howdah.evaluate(classifier, source)
+    assert (result.records, result.skipped, result.empty_rows) == (60, 0, 2000)
+    assert "2,000 rows with no values" in caplog.text
 
 
 def test_every_row_of_a_packed_table_is_answered(regressor, saved, predicted, tmp_path):
@@ -321,7 +333,7 @@ def test_every_row_of_a_packed_table_is_answered(regressor, saved, predicted, tm
     table["size"][:3] = "big", "inf", "<LOD"
     packed = howdah.pack_table(saved(table), tmp_path / "packed", target="y").dataset
     result, out = predicted(regressor, packed)
-    assert (result.records, result.skipped) == (100, 0)
+    assert (result.records, result.skipped, result.filled) == (100, 0, {"size": 3})
     np.testing.assert_allclose(out["value"], expected[np.array(out["row"]) - 1], rtol=1e-6)
     result = howdah.evaluate(regressor, packed, split="train")
     assert (result.records, result.skipped) == (80, 0)

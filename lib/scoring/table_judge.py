@@ -47,11 +47,13 @@ class TableJudge:
         for piece in part:
             for block in piece_blocks(piece, self._dataset):
                 self._layout.refuse_doubt(block.batch)
-                for rows, errors in _slices(block, self._most_rows):
+                for number, (rows, errors) in enumerate(_slices(block, self._most_rows)):
                     places = (
                         to_numpy(rows[dataset.ROW]) if self._dataset else np.arange(done, done + len(rows))
                     )
-                    yield self._judge(rows, from_numpy(places + 1), errors)
+                    yield self._judge(rows, from_numpy(places + 1), errors)._replace(
+                        empty=0 if number else block.empty
+                    )
                     done += len(rows)
 
     def _judge(self, rows: pa.RecordBatch, numbers: pa.Array, misfits: pa.Array) -> Verdicts:
@@ -64,12 +66,10 @@ class TableJudge:
             truth, errors = self._truth(rows, errors)
             errors = pc.coalesce(misfits, errors)
         used = to_numpy(errors.is_null()) & (truth is None or to_numpy(truth.is_valid()))
-        unseen = {
-            name: count for name, marked in encoded.unseen.items() if (count := int((marked & used).sum()))
-        }
+        unseen, filled = _counts(encoded.unseen, used), _counts(encoded.unreadable, used)
         kept = self._layout.kept
         inputs = pa.RecordBatch.from_arrays([numbers, *(rows[name] for name in kept)], [ROW, *kept.values()])
-        return Verdicts(inputs, self._answers(self._scores(encoded.values)), errors, truth, unseen)
+        return Verdicts(inputs, self._answers(self._scores(encoded.values)), errors, truth, unseen, filled)
 
     def _scores(self, inputs: Floats) -> Floats:
         """BLAS rounds by a row's place in its block. In float64 that lies far below the last digit."""
@@ -114,6 +114,10 @@ class TableJudge:
         return names
 
 
+def _counts(marks: dict[str, np.ndarray], used: np.ndarray) -> dict[str, int]:
+    return {name: count for name, marked in marks.items() if (count := int((marked & used).sum()))}
+
+
 def _slices(block: Block, most: int) -> Iterator[tuple[pa.RecordBatch, pa.Array]]:
     """Rows and their errors. A row that does not fit stands in its place, as nulls."""
     fits = np.zeros(block.rows, bool)
@@ -121,7 +125,7 @@ def _slices(block: Block, most: int) -> Iterator[tuple[pa.RecordBatch, pa.Array]
     sources = with_nulls(fits.cumsum() - 1, fits)
     errors = strings(f"the line {misfit}" for misfit in block.misfits)
     errors = errors.take(with_nulls((~fits).cumsum() - 1, ~fits))
-    for start in range(0, block.rows, most):
+    for start in range(0, max(1, block.rows), most):  # at least one, to carry the count of empty rows
         own = slice(start, start + most)
         yield block.batch.take(sources[own]) if block.misfits else block.batch[own], errors[own]
 

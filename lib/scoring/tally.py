@@ -1,7 +1,7 @@
 """What `evaluate` and `predict` both count."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -14,16 +14,14 @@ from howdah.lib.skipped import MOST_SHOWN, Skipped
 class Tally:
     """`vars` of it is JSON."""
 
-    inputs: int = 0  # images, or numbered rows
+    inputs: int = 0  # images, or rows
     skipped: Skipped = field(default_factory=Skipped)  # of those
     unseen: Counter[str] = field(default_factory=Counter)
-    misfits: int = 0  # lines that are no rows
-    first_misfits: list[str] = field(default_factory=list)
+    filled: Counter[str] = field(default_factory=Counter)
+    empty: int = 0  # rows with no values, which are not among `inputs`
 
     def record(self, verdicts: Verdicts) -> None:
-        misfits = verdicts.misfits
-        self._add(len(verdicts.errors) - len(misfits), verdicts.skipped, verdicts.unseen)
-        self._add_misfits(len(misfits), misfits[:MOST_SHOWN].to_pylist())
+        self._add(len(verdicts.errors), verdicts.skipped, verdicts._asdict())
 
     @classmethod
     def joined(cls, parts: Iterable[dict[str, Any]], count_from_one: bool) -> Self:
@@ -33,26 +31,34 @@ class Tally:
             count, named = part["skipped"]
             if count_from_one:
                 named = [(total.inputs + row, reason) for row, reason in named]
-            total._add(part["inputs"], Skipped(count, named), part["unseen"])
-            total._add_misfits(part["misfits"], part["first_misfits"])
+            total._add(part["inputs"], Skipped(count, named), part)
         return total
 
+    @property
+    def of_table(self) -> dict[str, Any]:
+        """The fields that a table adds to a result."""
+        return {"unseen": dict(self.unseen), "filled": dict(self.filled), "empty_rows": self.empty}
+
     def warn_of_table(self) -> None:
-        if self.misfits:
-            lines = "1 line" if self.misfits == 1 else f"{self.misfits:,} lines"
-            log.warning("%s did not fit the table: %s.", lines, "; ".join(self.first_misfits))
+        if self.empty:
+            rows = "1 row" if self.empty == 1 else f"{self.empty:,} rows"
+            log.warning("Passed over %s with no values; row numbers do not count such rows.", rows)
         if self.unseen:
             log.warning(
-                "Categories that are new, or were rare in training, all count as one: %s%s.",
-                ", ".join(f"{count:,} in {name!r}" for name, count in self.unseen.most_common(MOST_SHOWN)),
-                ", and more in other columns" * (len(self.unseen) > MOST_SHOWN),
+                "Categories that are new, or were rare in training, all count as one: %s.",
+                _by_column(self.unseen),
             )
+        if self.filled:
+            log.warning("Cells that cannot be read were filled, as in training: %s.", _by_column(self.filled))
 
-    def _add(self, inputs: int, skipped: Skipped, unseen: Mapping[str, int]) -> None:
+    def _add(self, inputs: int, skipped: Skipped, rest: dict[str, Any]) -> None:
         self.inputs += inputs
         self.skipped = Skipped.joined([self.skipped, skipped])
-        self.unseen.update(unseen)
+        self.unseen.update(rest["unseen"])
+        self.filled.update(rest["filled"])
+        self.empty += rest["empty"]
 
-    def _add_misfits(self, count: int, first: list[str]) -> None:
-        self.misfits += count
-        self.first_misfits = (self.first_misfits + first)[:MOST_SHOWN]
+
+def _by_column(cells: Counter[str]) -> str:
+    shown = ", ".join(f"{count:,} in {name!r}" for name, count in cells.most_common(MOST_SHOWN))
+    return shown + ", and more in other columns" * (len(cells) > MOST_SHOWN)

@@ -18,6 +18,8 @@ class Verdicts(NamedTuple):
     errors: pa.Array  # why there is no answer, or null
     truth: pa.Array | None = None  # if asked for: the class's name or the value, or null
     unseen: Mapping[str, int] = {}  # by column, the cells of a category that the model does not know
+    filled: Mapping[str, int] = {}  # by column, the unreadable cells that were taken as missing
+    empty: int = 0  # rows with no values, which are not among the inputs
 
     @property
     def answered(self) -> np.ndarray:
@@ -25,16 +27,11 @@ class Verdicts(NamedTuple):
 
     @property
     def skipped(self) -> Skipped:
-        failed = pc.and_(self.errors.is_valid(), self.inputs.column(0).is_valid())
+        failed = self.errors.is_valid()
         places, reasons = self.inputs.column(0).filter(failed), self.errors.filter(failed)
         first = pc.sort_indices(places)[:MOST_NAMED]
         named = zip(places.take(first).to_pylist(), reasons.take(first).to_pylist(), strict=True)
         return Skipped(len(places), list(named))
-
-    @property
-    def misfits(self) -> pa.Array:
-        """The errors of lines that are no rows of their table, and so have no number."""
-        return self.errors.filter(self.inputs.column(0).is_null())
 
 
 class Judge(Protocol):
