@@ -10,6 +10,7 @@ from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
 from howdah.lib.records.options import OutputOptions
 from howdah.lib.tables.options import TableOptions
+from howdah.lib.wording import some_of
 
 
 @click.group("pack")
@@ -69,7 +70,15 @@ def table(source: str, destination: str, as_json: bool, **options: Any) -> None:
 
     packed = pack_table(source, destination, **options)
     task = f"{len(packed.classes):,} classes" if packed.classes else "regression"
-    show(packed, as_json, _sentence(packed, f"rows for {task}", f"{packed.width:,} inputs"))
+    sentence = _sentence(packed, f"rows for {task}", f"{packed.width:,} inputs")
+    show(packed, as_json, "\n".join([sentence, *_kinds(packed.inputs)]))
+
+
+def _kinds(inputs: dict[str, str]) -> list[str]:
+    return [
+        f"  {kind}: {some_of([name for name in inputs if inputs[name] == kind], 20)}"
+        for kind in dict.fromkeys(inputs.values())
+    ]
 
 
 def _sentence(packed: Any, what: str, form: object) -> str:

@@ -20,10 +20,11 @@ from howdah.lib.progress import log
 from howdah.lib.scratch import drafted
 from howdah.lib.storage import Location, Place
 from howdah.lib.tables.cells import labels_of
+from howdah.lib.tables.copies import Copies
 from howdah.lib.tables.dataset import TableDataset
 from howdah.lib.tables.fitting import described
 from howdah.lib.tables.options import TableOptions
-from howdah.lib.tables.packing import TablePlan
+from howdah.lib.tables.packing import Share, TablePlan
 from howdah.lib.tables.preparation import TablePreparation
 from howdah.lib.tables.sources import TableSource
 from howdah.lib.tables.survey import Survey
@@ -77,11 +78,10 @@ def pack(
         )
         planner.work.make_folder()
         plan, shares, survey = planner.plan()
-        outputs: Outputs = defaultdict(list)
-        # Each row counts when it is dealt and when it is written.
-        progress = ("Packing", survey.rows + sum(plan.totals), "steps") if plan.shards[0] > 1 else None
-        for key, value in planner.run(PackTableJob, plan.to_json(), shares, progress):
-            outputs[key].append(value)
+        outputs = _write_shards(planner, plan, shares, survey)
+        if _has_copies_to_join(outputs):
+            plan = planner.with_copies_together(plan, shares, survey, _preparation(outputs))
+            outputs = _write_shards(planner, plan, shares, survey)
         dataset = _assemble(draft, table, plan, survey, outputs)
         planner.work.delete()
     _warn_of_rows(dataset, plan, survey, outputs)
@@ -110,6 +110,33 @@ def _check_places(source: Location, destination: Location) -> None:
     destination.require_outside(source)
 
 
+def _write_shards(planner: Planner, plan: TablePlan, shares: list[Share], survey: Survey) -> Outputs:
+    outputs: Outputs = defaultdict(list)
+    # Each row counts when it is dealt and when it is written.
+    progress = ("Packing", survey.rows + sum(plan.totals), "steps") if plan.shards[0] > 1 else None
+    for key, value in planner.run(PackTableJob, plan.to_json(), shares, progress):
+        outputs[key].append(value)
+    return outputs
+
+
+def _preparation(outputs: Outputs) -> TablePreparation:
+    return TablePreparation.from_json(outputs["preparation"][0]["preparation"])
+
+
+def _has_copies_to_join(outputs: Outputs) -> bool:
+    """Copies show only once the inputs are known. Says what becomes of them."""
+    copies = Copies(*outputs["preparation"][0]["copies"])
+    if copies.share:
+        fate = (
+            "They are kept in one split with it."
+            if copies.can_stay_together
+            else "Some repeat too often to be kept in one split, so scores may be too good; "
+            "if they are mistakes, remove them."
+        )
+        log.warning("About %s of the rows repeat another row's inputs. %s", f"{copies.share:.0%}", fate)
+    return copies.can_stay_together
+
+
 def _assemble(
     draft: Location, table: TableSource, plan: TablePlan, survey: Survey, outputs: Outputs
 ) -> TableDataset:
@@ -117,7 +144,7 @@ def _assemble(
     if sum(shard["rows"] for shard in ordered) != sum(plan.totals):
         raise HowdahError(f"{table.location} changed while it was packed; pack it again when it is complete.")
     splits = {name: own for name in SPLITS if (own := [each for each in ordered if each["split"] == name])}
-    preparation = TablePreparation.from_json(outputs["preparation"][0]["preparation"])
+    preparation = _preparation(outputs)
     # How the numbers and dates were written is no part of what the rows are.
     meaning = [
         replace(each, reading=each.reading._replace(notation=None)) for each in preparation.all_columns
@@ -177,7 +204,7 @@ def _left_out(table: TableSource, plan: TablePlan, outputs: Outputs) -> dict[str
     if left_out:
         advice = (
             " --as-number or --as-category keeps one."
-            if any("ids" in each for each in left_out.values())
+            if any("ids" in each or "sample" in each for each in left_out.values())
             else ""
         )
         log.warning("These columns are not inputs: %s.%s", "; ".join(described(left_out)), advice)

@@ -21,6 +21,7 @@ from howdah.lib.tables.names import find_column, find_columns, listing
 from howdah.lib.tables.notation import settled_notation
 from howdah.lib.tables.options import TableOptions
 from howdah.lib.tables.packing import SAMPLE_ROWS, Share, TablePlan, rows_in_sample, rows_in_shard
+from howdah.lib.tables.preparation import TablePreparation
 from howdah.lib.tables.sources import TableSource
 from howdah.lib.tables.spills import BUCKETS
 from howdah.lib.tables.splitting import Cuts, split_sizes
@@ -43,7 +44,7 @@ def resolved(options: TableOptions, source: TableSource) -> TableOptions:
                 raise HowdahError(
                     f"The column {column!r} holds {kind}; give {flag_name(name)} one of single values."
                 )
-    for name in ("drop", "as_number", "as_category"):
+    for name in ("drop", "as_number", "as_category", "keep_case"):
         changes[name] = find_columns(getattr(options, name), columns, flag_name(name), where)
     if changes["target"] in changes["drop"]:
         raise HowdahError(f"The column {changes['target']!r} is the target, so it cannot be dropped too.")
@@ -93,6 +94,11 @@ class Planner:
             key=self._key_reading(whole),
         )
         return self._sized(self._with_cuts(plan, shares) if plan.key else plan, whole), shares, whole
+
+    def with_copies_together(
+        self, plan: TablePlan, shares: list[Share], survey: Survey, preparation: TablePreparation
+    ) -> TablePlan:
+        return self._sized(self._with_cuts(replace(plan, copies=preparation), shares), survey)
 
     def run(
         self,

@@ -16,7 +16,7 @@ from howdah.lib.tables.options import TableOptions
 from howdah.lib.tables.packing import FOR_SAMPLE, FOR_SHARD, SAMPLE_BUCKET, Share, TablePlan, numbered_batches
 from howdah.lib.tables.sources import read_piece
 from howdah.lib.tables.spills import BUCKETS, SHARD, Buckets
-from howdah.lib.tables.splitting import ByRank, draws, keys_of
+from howdah.lib.tables.splitting import ByRank, draws
 from howdah.lib.tables.survey import Survey
 
 Advance = Callable[[int], None]
@@ -34,10 +34,9 @@ def survey_share(share: Share, options: TableOptions, advance: Advance) -> Surve
 
 def sample_keys(share: Share, plan: TablePlan) -> Iterator[list[float]]:
     """The times or groups of a sample of the rows that have a target."""
-    assert plan.key
     for batch in numbered_batches(share):
         rows, _ = _with_target(batch.filter(from_numpy(_is_sampled(batch, plan))), plan, Counter())
-        keys = keys_of(rows[plan.key_column], plan.key)
+        keys = plan.keys(rows)
         yield keys[~np.isnan(keys)].tolist()
 
 
@@ -50,8 +49,8 @@ def spill_share(share: Share, plan: TablePlan, advance: Advance) -> tuple[dict[s
     with Buckets() as buckets:
         for batch in numbered_batches(share):
             rows, targets = _with_target(batch, plan, targetless)
-            if plan.key and plan.cuts:
-                keys = keys_of(rows[plan.key_column], plan.key)
+            if plan.cuts:
+                keys = plan.keys(rows)
                 splits = plan.cuts.deal(keys)
                 timeless += int(np.isnan(keys).sum())
             else:

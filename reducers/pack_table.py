@@ -3,6 +3,7 @@
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from howdah.lib.datasets.manifest import SPLITS
 from howdah.lib.errors import HowdahError
 from howdah.lib.storage import Location
 from howdah.lib.tables.arrow import from_numpy, to_numpy
+from howdah.lib.tables.copies import Copies, find_copies
 from howdah.lib.tables.dataset import ROW, write_shard
 from howdah.lib.tables.fitting import Fitting
 from howdah.lib.tables.packing import FOR_ORDER, SAMPLE_BUCKET, TablePlan
@@ -34,6 +36,10 @@ def write_shards(
     pa.default_memory_pool().release_unused()
     if reducer == 0:
         yield "preparation", {"preparation": preparation.to_json(), **findings}
+    # The inputs are the same without the strays, and every unreadable cell is then counted.
+    preparation = replace(
+        preparation, columns=tuple(replace(each, strays=()) for each in preparation.columns)
+    )
     for bucket in range(reducer, BUCKETS, plan.reducers):
         for rows in whole_shards(read_bucket(work, spills, bucket), sum(plan.shards)):
             yield "shard", _write(rows, preparation, plan)
@@ -53,7 +59,9 @@ def _prepare(
         f" in a sample of {is_training.sum():,} rows" * (plan.sampled < 1),
     )
     left_out = {name: why + scope * (why in ("constant", "empty")) for name, why in fitting.left_out.items()}
-    return preparation, {"left_out": left_out, "warnings": fitting.warnings}
+    is_random = not (plan.cuts or plan.options.split_by_order)
+    copies = find_copies(sample, preparation, plan.sampled) if is_random else Copies()
+    return preparation, {"left_out": left_out, "warnings": fitting.warnings, "copies": list(copies)}
 
 
 def _write(rows: pa.RecordBatch, preparation: TablePreparation, plan: TablePlan) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
@@ -17,6 +18,7 @@ from support.tables import packed, rows_of, shared_table, write_csv
 
 import howdah
 from howdah import HowdahError
+from howdah.cli import pack
 from howdah.drivers import pack_table_plan
 from howdah.drivers.submission import runner_for_work
 from howdah.lib.datasets.manifest import SPLITS, Dataset, dataset_kind
@@ -109,6 +111,41 @@ def test_groups_stay_whole(source):
     assert result.left_out == {"owner": "the groups"}
 
 
+def test_copies_of_a_row_stay_in_one_split(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(pack_table_plan, "LEAST_PIECE_BYTES", 1000)
+    columns = {name: list(cells) * 4 for name, cells in shops(150).items()}
+    source = write_csv(tmp_path / "a.csv", {"id": range(600), **columns})
+    (result, dataset), (other, _) = (packed(source, target="grade", workers=each) for each in (1, 3))
+    assert sum(len(set(rows_of(dataset, split)[0] % 150)) for split in SPLITS) == 150
+    assert (list(result.splits.values()), result.digest) == ([480, 60, 60], other.digest)
+    assert "About 75% of the rows repeat" in caplog.text
+
+
+@pytest.mark.parametrize(("values", "is_warned"), [(2, False), (1000, True)])
+def test_a_few_rows_over_and_over_are_split_at_random(tmp_path, caplog, values, is_warned):
+    random = np.random.default_rng(0)
+    cells = random.integers(values, size=(3, 10 if is_warned else 200))
+    table = {f"x{number}": np.resize(each, 200) for number, each in enumerate(cells)}
+    _, dataset = packed(write_csv(tmp_path / "a.csv", table | {"y": ["a", "b"] * 100}), target="y")
+    assert dataset.class_counts["test"] == (10, 10)
+    assert ("repeat too often" in caplog.text) == is_warned
+
+
+def test_a_sparse_flag_is_named_with_the_way_to_keep_it(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(packing, "SAMPLE_ROWS", 50)
+    source = write_csv(
+        tmp_path / "a.csv", {"x": shops(600)["area"], "flag": [0] * 599 + [1], "y": [1, 2] * 300}
+    )
+    assert "constant in a sample" in packed(source, target="y")[0].left_out["flag"]
+    assert "--as-number or --as-category keeps one" in caplog.text
+
+
+def test_the_command_says_each_columns_kind(source, tmp_path):
+    arguments = ["table", str(source), str(tmp_path / "new"), "--target", "grade"]
+    shown = CliRunner().invoke(pack.command, arguments).output
+    assert "  number: 'area', 'staff', 'takings'\n  category: 'town', 'owner'\n  time: 'opened'" in shown
+
+
 def test_the_latest_rows_are_held_out(source):
     result, dataset = packed(source, target="grade", split_by_time="opened")
     train, validation, test = (shops(600)["opened"][rows_of(dataset, split)[0]] for split in SPLITS)
@@ -170,13 +207,33 @@ def test_what_is_skipped_is_counted_and_shown(tmp_path, caplog):
         (["EU", "NA", "AS", ""], {}, ("AS", "EU", "NA"), 10),
         (["true", "false", "null", "true"], {}, ("false", "true"), 10),
         (["1", "2", "-999", "3"], {"missing": -999}, ("1", "2", "3"), 10),
+        (["1", "2", "-999.0", "3"], {"missing": -999}, ("1", "2", "3"), 10),
+        (["0", "1", "2"] * 4 + ["3+"], {}, ("0", "1", "2", "3+"), 0),
+        (["0", "1", "2"] * 4 + ["more"], {}, ("0", "1", "2", "more"), 0),
+        (["0", "1"] * 60 + ["oops"], {}, ("0", "1"), 10),
+        (["0", "1"] * 60 + ["oops"], {"task": "classification"}, ("0", "1", "oops"), 0),
+        (["0.5", "1.5", "2.5"] * 4 + ["<0.1"], {}, (), 0),
+        (["<=50", ">50"], {}, ("<=50", ">50"), 0),
+        (["+1", "1", "-1", "01"], {}, ("-1", "1"), 0),
+        (["0.5", "0.50", "1.5"], {}, ("0.5", "1.5"), 0),
+        (["1.000", "1", "2"], {"decimal": "comma"}, ("1", "2", "1.000"), 0),
+        (["3.1", "3.10"], {"as_category": "y"}, ("3.1", "3.10"), 0),
+        (["AA", "Aa", "aa", "NA"], {"missing": "NA"}, ("AA", "Aa", "aa"), 10),
+        (["A", "a", "b"], {"keep_case": "y"}, ("A", "a", "b"), 0),
     ],
 )
 def test_targets(tmp_path, values, options, classes, skipped):
+    rows = 10 * len(values)
     result, _ = packed(
-        write_csv(tmp_path / "a.csv", {"x": range(0, 80, 2), "y": values * 10}), target="y", **options
+        write_csv(tmp_path / "a.csv", {"x": range(rows), "y": values * 10}), target="y", **options
     )
-    assert (result.classes, result.skipped, result.records) == (classes, skipped, 40 - skipped)
+    assert (result.classes, result.skipped, result.records) == (classes, skipped, rows - skipped)
+
+
+@pytest.mark.parametrize(("mean", "rows"), [(0.7, 600), (2, 1000), (6, 600)])
+def test_counts_mean_regression(tmp_path, mean, rows):
+    columns = {"x": range(rows), "y": np.random.default_rng(0).poisson(mean, rows)}
+    assert packed(write_csv(tmp_path / "a.csv", columns), target="y")[0].task == "regression"
 
 
 @pytest.mark.parametrize("typed", ["Sale Price", "sale_price", " SALEPRICE", "2", 2, "last", "-1"])
@@ -250,7 +307,9 @@ def test_real_tables(tmp_path, name, target, records, classes, columns):
         columns,
     )
     assert not result.unreadable
-    assert min(result.splits.values()) == pytest.approx(records / 10, abs=1)
+    assert min(result.splits.values()) == pytest.approx(
+        records / 10, abs=5 if "wine" in name else 1
+    )  # it has copies
 
 
 def test_the_command_needs_neither_pandas_nor_pytorch(source, tmp_path):

@@ -17,6 +17,7 @@ from howdah.lib.tables.preparation import TablePreparation
 
 GOAL = TablePreparation((), Column("y", Reading("category")), ("a", "b"))
 NAN = float("nan")
+SQUARES = [number**2 for number in range(30)]
 
 
 def fitted(cells, name="x", **options):
@@ -125,6 +126,68 @@ def test_truths():
     assert fitted(["F", "F", "M", "F"])[0].columns[0].categories == ("f", "m")
 
 
+@pytest.mark.parametrize(("tick", "opposite"), [("Yes", "No"), ("Y", "N"), ("1", "0"), ("no", "yes")])
+def test_a_blank_is_the_opposite_of_a_columns_only_value(tick, opposite):
+    ticked, blank, other = encoded(fitted([tick, ""] * 5)[0], [tick, "", opposite]).values.tolist()
+    assert ticked != blank == other
+
+
+def test_a_third_word_among_truths_is_unseen():
+    result = encoded(fitted(["yes", "no"])[0], ["former", "no"])
+    assert (result.values[0, 0], result.unseen["x"].tolist(), result.unreadable) == (0, [True, False], {})
+
+
+def test_bounds_give_their_value_and_a_mark():
+    preparation, _ = fitted([*map(str, SQUARES), *["<0.1"] * 20])
+    cells = ["<0.1", "0.1", "> 100", "3+", "≤2"]
+    assert preparation.columns[0].reading.values(pa.array(cells))[0].tolist() == [0.1, 0.1, 100, 3, 2]
+    result = encoded(preparation, cells)
+    assert (result.values[:, 1].tolist(), result.unreadable) == ([1, 0, 1, 1, 1], {})
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("x", ["00768", "10001", "94110"], "category"),
+        ("x", ["001", "002", "007"], "category"),
+        ("postal_code", ["2134", "10001"], "category"),
+        ("x", [f"{month:02}" for month in range(1, 13)], "number"),
+        ("x", [f"{hour:02}{minute}" for hour in range(24) for minute in (15, 45)], "number"),
+    ],
+)
+def test_codes_are_categories(name, cells, kind):
+    assert fitted(cells * 4, name)[0].columns[0].reading.kind == kind
+
+
+def test_a_repeating_id_is_warned_of():
+    assert "--split-by-group" in fitted(SQUARES * 3, "patient_id")[1].warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "categories", "is_warned"),
+    [
+        (["AA", "Aa", "aa"] * 9, {}, ("AA", "Aa", "aa"), False),
+        (["Red", "Blue"] * 9 + ["red"], {}, ("blue", "red"), False),
+        (["MW", "mW", "kW"] * 9, {}, ("kw", "mw"), True),
+        (["MW", "mW", "NA"] * 9, {"keep_case": "x"}, ("", "MW", "mW"), False),
+    ],
+)
+def test_letter_case(cells, options, categories, is_warned):
+    preparation, fitting = fitted(cells, **options)
+    assert preparation.columns[0].categories == categories
+    assert len(np.unique(encoded(preparation, cells).values, axis=0)) == len(categories)
+    assert any("--keep-case" in each for each in fitting.warnings) == is_warned
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "option"),
+    [("0", "1", "as_number"), ("", "1", "as_number"), ("a", "b", "as_category"), ("", "b", "as_category")],
+)
+def test_a_column_that_looks_constant_can_be_kept(usual, rare, option):
+    first, second = encoded(fitted([usual] * 9, **{option: "x"})[0], [usual, rare]).values.tolist()
+    assert first != second
+
+
 def test_categories_ignore_case_and_pool_the_rare_and_the_unseen():
     preparation, _ = fitted(["New York", " new  york", "OSLO", "Oslo", "?", ""] * 30 + ["Bern"])
     result = encoded(preparation, ["oslo ", "NEW YORK", None, "Bern", "Graz"])
@@ -138,7 +201,9 @@ def test_a_stray_word_is_counted_and_leaves_numbers_numbers():
     cells = ["1.5", "2", "oops", "4", "NA"]
     preparation, _ = fitted(cells)
     assert preparation.columns[0].reading.kind == "number"
-    assert encoded(preparation, cells).unreadable["x"].tolist() == [False, False, True, False, False]
+    result = encoded(preparation, ["OOPS", "NA", "other"])
+    assert result.values.tolist() == [[0, 1]] * 3
+    assert result.unreadable["x"].tolist() == [False, False, True]
     doors = ["2", "3", "4", "5more"] * 5
     preparation, fitting = fitted(doors)
     assert len(preparation.columns[0].categories) == 4
@@ -151,12 +216,14 @@ def test_a_stray_word_is_counted_and_leaves_numbers_numbers():
     [
         ("x", range(1, 31), "row numbers or ids"),
         ("Index", range(900, 0, -30), "row numbers or ids"),
-        ("customerId", range(900, 0, -30), "ids or free text"),
+        ("x", range(1001, 1091, 3), "row numbers or ids"),
+        ("year", range(1990, 2020), None),
+        *[(name, SQUARES, "ids or free text") for name in ("customerId", "CUSTOMERID", "order_no", "phone")],
         ("x", [f"said {number} things" for number in range(30)], "ids or free text"),
         ("x", ["7", "7.0"] * 15, "constant"),
         ("x", ["a", "A"] * 15, "constant"),
         ("x", ["", "NA"] * 15, "empty"),
-        ("paid", range(900, 0, -30), None),
+        *[(name, SQUARES, None) for name in ("paid", "PAID", "votes_no", "lines_of_code")],
         ("shop_id", [4, 9, 11] * 10, None),
         ("x", ["x", ""] * 15, None),
     ],
@@ -177,7 +244,7 @@ def test_wild_values_do_not_wreck_the_scale(usual):
     steps = np.arange(40)
     np.testing.assert_allclose(result.values[:40, 0], (steps - steps.mean()) / steps.std(), atol=1e-4)
     assert result.values[40:, 0].tolist() == [-50, 0, 0]
-    assert result.unreadable["x"].sum() == 2
+    assert preparation.columns[0].strays == ("1e999", "inf")
     assert "far from the rest" in fitting.warnings[0]
 
 

@@ -48,12 +48,12 @@ def distinct(cells: pa.Array) -> Distinct:
     return Distinct(pc.utf8_trim_whitespace(encoded.dictionary), to_numpy(encoded.indices))
 
 
-def labels(texts: pa.Array) -> pa.Array:
+def labels(texts: pa.Array, keeps_case: bool = False) -> pa.Array:
     """The form in which texts are compared: case, padding, a final stop and `.0` do not count."""
     texts = pc.utf8_slice_codeunits(texts, 0, LONGEST_LABEL)
     if not to_numpy(pc.string_is_ascii(texts)).all():
         texts = pc.utf8_normalize(texts, "NFKC")
-    texts = pc.utf8_trim_whitespace(pc.utf8_lower(texts))
+    texts = pc.utf8_trim_whitespace(texts if keeps_case else pc.utf8_lower(texts))
     return rewritten(texts, r"\s\s|[\t-\r]|\d[.,]0+$|\w\.$", _TIDYING)
 
 

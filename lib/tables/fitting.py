@@ -1,6 +1,5 @@
 """From a sample of the training rows to a preparation: each column's kind, scale and categories."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
@@ -13,7 +12,10 @@ from howdah.lib.tables import cells as text
 from howdah.lib.tables.arrow import from_numpy, to_numpy
 from howdah.lib.tables.columns import CATEGORY, CYCLES, NUMBER, TIME, TRUTH, Column, Reading
 from howdah.lib.tables.dataset import ROW
+from howdah.lib.tables.identifiers import are_codes, counts_rows, is_id
+from howdah.lib.tables.letter_case import are_genotypes, case_variants
 from howdah.lib.tables.notation import evidence_of, pooled, settled_notation
+from howdah.lib.tables.numbers import are_bounds
 from howdah.lib.tables.options import TableOptions
 from howdah.lib.tables.preparation import TablePreparation
 from howdah.lib.tables.survey import missing_labels
@@ -24,10 +26,7 @@ MOST_CATEGORIES = 100  # of one column
 CATEGORIES_IN_ALL = 4_000
 WILD = 100  # times the range of the usual values, beyond which a value has no say in the scale
 ROW_NUMBERS = "row numbers or ids"
-_ID = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid))|.*[a-z](Id|ID)")
-_COUNTER = re.compile(
-    r"(?i)index|idx|no\.?|nr\.?|#|key|row([ _]?(no|num|number))?|unnamed: 0|__index_level_0__"
-)
+MOST_STRAYS = 100  # spellings that a column remembers
 
 
 class UselessError(Exception):
@@ -113,28 +112,35 @@ class Fitting:
         return tuple(columns)
 
     def _quantity(self, name: str, reading: Reading) -> Column:
-        values, _ = reading.values(self._cells(name))
-        present = values[~np.isnan(values)]
+        cells, is_asked = self._cells(name), name in self.options.as_number
+        values, unreadable = reading.values(cells)
+        gaps = np.isnan(values)
+        present = values[~gaps]
+        strays = _strays(cells.filter(from_numpy(unreadable))) if unreadable.any() else ()
         if not len(present):
-            raise UselessError("empty")
-        if (
-            present.min() == present.max()
-            and len(present) == len(values)
-            and name not in self.options.as_number
-        ):
-            raise UselessError("constant")
-        if (
-            reading.kind == NUMBER
-            and name not in self.options.as_number
-            and (present == present.round()).all()
-        ):
-            if _counts_rows(name, values, to_numpy(self._cells(ROW))):
+            if not is_asked:
+                raise UselessError("empty")
+            return Column(name, reading, marks_gaps=True, strays=strays)
+        has_bounds = reading.kind == NUMBER and _has_bounds(cells, gaps)
+        if present.min() == present.max() and not has_bounds:
+            if (
+                gaps.any()
+            ):  # a tick or a blank, so a gap is the opposite: it is filled with 0, beside 0 with 1
+                value = float(present[0])
+                return Column(name, reading, float(not value), abs(value) or 1.0, strays=strays)
+            if not is_asked:
+                raise UselessError("constant")
+        if reading.kind == NUMBER and not is_asked and (present == present.round()).all():
+            if counts_rows(name, values, to_numpy(self._cells(ROW))):
                 raise UselessError(ROW_NUMBERS)
-            if _ID.fullmatch(name):
+            if are_codes(name, cells, present):
                 return self._category(name)
-        cycles = _cycles(present) if reading.kind == TIME else ()
         return replace(
-            self._scaled(name, reading, present), cycles=cycles, marks_gaps=len(present) < len(values)
+            self._scaled(name, reading, present),
+            cycles=_cycles(present) if reading.kind == TIME else (),
+            marks_gaps=bool(gaps.any()),
+            marks_bounds=has_bounds,
+            strays=strays,
         )
 
     def _scaled(self, name: str, reading: Reading, values: np.ndarray) -> Column:
@@ -150,32 +156,41 @@ class Fitting:
         return Column(name, reading, float((usual / unit).mean()) * unit, deviation or unit)
 
     def _category(self, name: str) -> Column:
-        found = text.distinct(self._cells(name))
-        labels = pc.dictionary_encode(text.labels(found.texts))
-        counts = np.bincount(to_numpy(labels.indices), found.counts).astype(np.int64)
-        is_missing = text.is_among(labels.dictionary, self._missing)
-        words, gaps, counts = (
-            labels.dictionary.filter(from_numpy(~is_missing)),
-            counts[is_missing].sum(),
-            counts[~is_missing],
-        )
-        is_asked = name in self.options.as_category
-        if len(words) + bool(gaps) < 2:
+        cells, is_asked = self._cells(name), name in self.options.as_category
+        variants = self._case_variants(cells)
+        keeps_case = name in self.options.keep_case or are_genotypes(variants)
+        reading = Reading(CATEGORY, None, self._missing, keeps_case)
+        words, counts = _labelled(cells, reading)
+        has_gaps = bool(counts.sum() < len(cells))
+        if not is_asked and len(words) + has_gaps < 2:
             raise UselessError("constant" if len(words) else "empty")
-        if not is_asked and _are_truths(words):
+        if not is_asked and not keeps_case and _are_truths(words):
             return self._quantity(name, Reading(TRUTH, None, self._missing))
         singles = np.count_nonzero(counts == 1)
         if not is_asked and (singles == counts.sum() > 3 or 20 < 2 * singles > counts.sum()):
             raise UselessError("ids or free text")
         least = 1 if is_asked or counts.sum() < 100 else max(2, counts.sum() // 5000)
-        by_label = to_numpy(pc.sort_indices(words))
-        commonest = by_label[np.argsort(-counts[by_label], kind="stable")][: self._most_categories]
-        kept = words.take(from_numpy(commonest[counts[commonest] >= least])).to_pylist()
-        if not kept:
+        kept = _commonest(words, counts, min(self._most_categories, np.count_nonzero(counts >= least)))
+        if not kept and not is_asked:
             raise UselessError("ids or free text")
-        return Column(
-            name, Reading(CATEGORY, None, self._missing), categories=tuple(sorted(kept + [""] * bool(gaps)))
-        )
+        if variants and not keeps_case:
+            merged = some_of([" = ".join(each) for each in variants.values()])
+            self.warnings.append(
+                f"In the column {name!r}, spellings that differ only in case are one category: {merged}. "
+                "--keep-case keeps them apart."
+            )
+        if is_id(name) and len(words) >= 10 and not self.options.split_by_group:
+            self.warnings.append(
+                f"The ids in the column {name!r} repeat, so rows of one id may be both trained on and "
+                "tested, and scores may be too good for new ids; --split-by-group keeps each in one split."
+            )
+        return Column(name, reading, categories=("",) * has_gaps + kept)
+
+    def _case_variants(self, cells: pa.Array) -> dict[str, list[str]]:
+        words, counts = _labelled(cells, Reading(CATEGORY, None, self._missing, keeps_case=True))
+        if len(pc.unique(pc.utf8_lower(words))) == len(words):
+            return {}
+        return case_variants(dict(zip(words.to_pylist(), counts.tolist(), strict=True)))
 
 
 def described(left_out: dict[str, str]) -> list[str]:
@@ -185,19 +200,36 @@ def described(left_out: dict[str, str]) -> list[str]:
     return [f"{some_of(each, 10)} ({reason})" for reason, each in names.items()]
 
 
-def _counts_rows(name: str, values: np.ndarray, rows: np.ndarray) -> bool:
-    if _COUNTER.fullmatch(name):
-        return len(np.unique(values)) > 0.9 * len(values)
-    return len(values) >= 8 and any((values == rows + first).all() for first in (0, 1))
+def _labelled(cells: pa.Array, reading: Reading) -> tuple[pa.Array, np.ndarray]:
+    """The different labels that are not missing, and their counts."""
+    found = text.distinct(cells)
+    labels = pc.dictionary_encode(reading.labels(found.texts))
+    counts = np.bincount(to_numpy(labels.indices), found.counts).astype(np.int64)
+    is_present = ~text.is_among(pc.utf8_lower(labels.dictionary), reading.missing)
+    return labels.dictionary.filter(from_numpy(is_present)), counts[is_present]
+
+
+def _commonest(labels: pa.Array, counts: np.ndarray, most: int) -> tuple[str, ...]:
+    by_label = to_numpy(pc.sort_indices(labels))
+    places = by_label[np.argsort(-counts[by_label], kind="stable")][:most]
+    return tuple(sorted(labels.take(from_numpy(places)).to_pylist()))
+
+
+def _strays(cells: pa.Array) -> tuple[str, ...]:
+    return _commonest(*_labelled(cells, Reading(CATEGORY, missing=())), MOST_STRAYS)
+
+
+def _has_bounds(cells: pa.Array, gaps: np.ndarray) -> bool:
+    return text.is_text(cells) and bool((are_bounds(cells) & ~gaps).any())
 
 
 def _are_truths(words: pa.Array) -> bool:
-    """Letters count only in pairs: F beside N, or alone beside blanks, means something else."""
+    """F beside N, or either alone beside blanks, means something else."""
     if len(words) > 10:
         return False
     labels = set(words.to_pylist())
     letters = labels & set("tfyn")
-    return labels <= {*text.TRUE, *text.FALSE, "0", "1"} and letters in (set(), set("tf"), set("yn"))
+    return labels <= {*text.TRUE, *text.FALSE, "0", "1"} and letters in map(set, ("", "t", "y", "tf", "yn"))
 
 
 def _usual(values: np.ndarray) -> np.ndarray:

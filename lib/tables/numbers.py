@@ -22,6 +22,16 @@ _TIDYING = (
     (r"^([\d.,]+)-$", r"-\1"),
     (rf"(?:{_SPACE}|['’])(\d{{3}})\b", r"\1"),
 )
+_BOUND = r"^ *(?:[<>]=?|[≤≥]) *|\+ *$"
+
+
+def are_bounds(cells: pa.Array) -> np.ndarray:
+    """Which are written like <0.1, >100 or 3+."""
+    return to_numpy(pc.match_substring_regex(as_text(cells), _BOUND))
+
+
+def without_bounds(texts: pa.Array) -> pa.Array:
+    return rewritten(texts, _BOUND, [(_BOUND, "")])
 
 
 def read_numbers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -53,6 +53,7 @@ class TableOptions(ReadingOptions):
     )
     as_number: tuple[str, ...] = option((), "A column to read as numbers, whatever it holds. Repeatable.")
     as_category: tuple[str, ...] = option((), "A column to read as categories. Repeatable.")
+    keep_case: tuple[str, ...] = option((), "A column in which `A` and `a` differ. Repeatable.")
     missing: tuple[str, ...] = option((), "Another spelling of a missing value, such as -999. Repeatable.")
     not_missing: tuple[str, ...] = option((), "A spelling, such as NA, that is a real label. Repeatable.")
     split_by_group: str | None = option(None, "Keep rows that agree in this column in one split.")

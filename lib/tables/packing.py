@@ -9,13 +9,14 @@ import pyarrow as pa
 
 from howdah.lib.tables.arrow import from_numpy
 from howdah.lib.tables.columns import Reading
+from howdah.lib.tables.copies import row_keys
 from howdah.lib.tables.dataset import ROW
 from howdah.lib.tables.delimited import Skipped
 from howdah.lib.tables.options import TableOptions
 from howdah.lib.tables.preparation import TablePreparation
 from howdah.lib.tables.sources import read_piece
 from howdah.lib.tables.spills import BUCKETS
-from howdah.lib.tables.splitting import Cuts
+from howdah.lib.tables.splitting import Cuts, keys_of
 
 SHARD_ROWS = 16_384
 SHARD_CELLS = 1 << 20
@@ -47,6 +48,7 @@ class TablePlan:
     seed: int
     totals: list[int]  # rows with a target, by stratum: a class if the split is random, or else all
     key: Reading | None = None  # of the column by which rows are split
+    copies: TablePreparation | None = None  # or they are split by these inputs, so that copies stay together
     cuts: Cuts | None = None
     shards: tuple[int, ...] = ()  # in each split
     sampled: float = 1.0  # the share of the rows
@@ -56,10 +58,18 @@ class TablePlan:
     def key_column(self) -> str | None:
         return self.options.split_by_group or self.options.split_by_time
 
+    def keys(self, rows: pa.RecordBatch) -> np.ndarray:
+        """What `cuts` deals."""
+        if self.copies:
+            return row_keys(rows, self.copies)
+        assert self.key
+        return keys_of(rows[self.key_column], self.key)
+
     def to_json(self) -> dict[str, Any]:
         inner = {
             "options": asdict(self.options),
             "goal": self.goal.to_json(),
+            "copies": self.copies and self.copies.to_json(),
             "cuts": self.cuts and vars(self.cuts),
         }
         return vars(self) | inner
@@ -71,6 +81,7 @@ class TablePlan:
             "options": TableOptions(**value["options"]),
             "goal": TablePreparation.from_json(value["goal"]),
             "key": key and Reading(key[0], key[1], tuple(key[2])),
+            "copies": value["copies"] and TablePreparation.from_json(value["copies"]),
             "cuts": cuts and Cuts(**cuts),
         }
         return cls(**value | inner)

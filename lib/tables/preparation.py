@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from howdah.lib.errors import HowdahError
-from howdah.lib.tables.cells import labels_of
-from howdah.lib.tables.columns import CATEGORY, CYCLES, KINDS, NOTATIONS, Column, Reading
+from howdah.lib.tables.columns import CATEGORY, CYCLES, KINDS, NOTATIONS, NUMBER, TRUTH, Column, Reading
 from howdah.lib.tables.names import listing, matching
 from howdah.lib.wording import some_of
 
@@ -23,7 +22,7 @@ class Encoded(NamedTuple):
 
     values: np.ndarray  # float32
     unreadable: dict[str, np.ndarray]  # cells that are not of the column's kind, and were taken for missing
-    unseen: dict[str, np.ndarray]  # categories or classes that are new, or were too rare to be kept
+    unseen: dict[str, np.ndarray]  # categories, truths or classes that are new, or were too rare to be kept
 
 
 @dataclass(frozen=True)
@@ -69,9 +68,8 @@ class TablePreparation:
         for column in self.columns:
             marked = column.encode(batch[found[column.name]], encoded.values[:, start : start + column.width])
             if marked.any():
-                (encoded.unseen if column.reading.kind == CATEGORY else encoded.unreadable)[column.name] = (
-                    marked
-                )
+                is_worded = column.reading.kind in (CATEGORY, TRUTH)
+                (encoded.unseen if is_worded else encoded.unreadable)[column.name] = marked
             start += column.width
         return encoded._replace(values=np.ascontiguousarray(encoded.values))
 
@@ -93,7 +91,7 @@ class TablePreparation:
 
     @cached_property
     def _class_labels(self) -> tuple[str, ...]:
-        return labels_of(self.classes)
+        return self.target_column.reading.labels_of(self.classes)
 
     def to_json(self) -> dict[str, Any]:
         *columns, target = map(_column_to_json, self.all_columns)
@@ -142,12 +140,16 @@ def _column_from_json(value: dict[str, Any]) -> Column:
     }
     reading = Reading(**{name: rest.pop(name) for name in Reading._fields if name in rest})
     column = Column(reading=reading, **rest)
+    lists = column.cycles, column.categories, column.strays, reading.missing
     if not (
         isinstance(column.name, str)
-        and isinstance(column.marks_gaps, bool)
-        and all(isinstance(each, tuple) for each in (column.cycles, column.categories, reading.missing))
+        and all(
+            isinstance(each, bool) for each in (column.marks_gaps, column.marks_bounds, reading.keeps_case)
+        )
+        and all(isinstance(each, tuple) for each in lists)
+        and (reading.kind == NUMBER or not column.marks_bounds)
         and reading.kind in KINDS
-        and reading.notation in (None, *NOTATIONS.get(reading.kind, ()))
+        and reading.notation in (None, *NOTATIONS.get(reading.kind, NOTATIONS[NUMBER]))
         and math.isfinite(column.mean)
         and 0 < column.deviation < math.inf
         and set(column.cycles) <= set(CYCLES)

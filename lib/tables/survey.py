@@ -1,8 +1,9 @@
 """What one pass over all rows finds out, and what kind of target that shows."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +14,9 @@ from howdah.lib.tables import cells as text
 from howdah.lib.tables.arrow import strings
 from howdah.lib.tables.columns import CATEGORY, NUMBER, TIME, Column, Reading
 from howdah.lib.tables.delimited import Skipped
+from howdah.lib.tables.letter_case import are_genotypes, case_variants
 from howdah.lib.tables.limits import MOST_CLASSES
-from howdah.lib.tables.notation import Evidence, evidence_of
+from howdah.lib.tables.notation import Evidence, evidence_of, known_notation
 from howdah.lib.tables.options import TableOptions
 from howdah.lib.tables.preparation import TablePreparation
 from howdah.lib.wording import some_of
@@ -84,6 +86,16 @@ class Survey:
         return cls(**value | inner)
 
 
+class _Group(NamedTuple):
+    """The target's spellings of one value."""
+
+    number: float  # infinite for a word
+    label: str
+    name: str
+    spellings: list[str]
+    rows: int
+
+
 def missing_labels(options: TableOptions) -> tuple[str, ...]:
     if not options.missing + options.not_missing:
         return text.MISSING
@@ -104,15 +116,23 @@ def choose_goal(survey: Survey, options: TableOptions) -> TablePreparation:
     is_numeric &= name not in options.as_category
     if evidence.kind == TIME and not options.task:
         raise HowdahError(f"The target {name!r} holds dates or times; give a column of numbers or of labels.")
-    missing = (*missing, *text.NOTHING) if is_numeric else _missing_among_words(survey, options)
-    spellings = _spellings_by_class(survey, missing, is_numeric)
-    task, reason = _task(survey, spellings, is_numeric)
+    if is_numeric:
+        notation = known_notation(NUMBER, survey.target, survey.target, options) or "point"
+        reading = Reading(CATEGORY, notation, (*missing, *text.NOTHING))
+    else:
+        keeps_case = name in options.keep_case or are_genotypes(case_variants(survey.spellings))
+        reading = Reading(CATEGORY, None, _missing_among_words(survey, options), keeps_case)
+    groups = _groups(survey, reading)
+    task, reason = _task(survey, groups, is_numeric)
+    if is_numeric and options.task != "classification":  # a word is a class only if it is no stray
+        least = max(2, evidence.present / 100) if (options.task or task) == "classification" else math.inf
+        groups = [each for each in groups if each.number < math.inf or each.rows >= least]
     if options.task == "regression" and not survey.numbers:
         raise HowdahError(
             f"The target {name!r} holds no numbers, so it cannot be --task regression; check --target."
         )
-    if len(spellings) < 2 and not survey.has_many_spellings:
-        found = f"only the value {next(iter(spellings))!r}" if spellings else "no values"
+    if len(groups) < 2 and not survey.has_many_spellings:
+        found = f"only the value {groups[0].name!r}" if groups else "no values"
         raise HowdahError(f"The target {name!r} has {found}, so there is nothing to learn; check --target.")
     other = "regression" if task == "classification" else "classification"
     overruling = f"; --task {other} overrules that" if is_numeric else ""
@@ -120,8 +140,7 @@ def choose_goal(survey: Survey, options: TableOptions) -> TablePreparation:
     log.info("Predicting %r by %s, %s.", name, options.task or task, why)
     if (options.task or task) == "regression":
         return TablePreparation((), Column(name, Reading(NUMBER, "point", missing_labels(options))), ())
-    classes = _classes(name, survey, spellings, is_numeric)
-    return TablePreparation((), Column(name, Reading(CATEGORY, None, missing)), classes)
+    return TablePreparation((), Column(name, reading), _classes(name, survey, groups, is_numeric))
 
 
 def _missing_among_words(survey: Survey, options: TableOptions) -> tuple[str, ...]:
@@ -146,37 +165,68 @@ def _missing_among_words(survey: Survey, options: TableOptions) -> tuple[str, ..
     return tuple(label for label in missing if label not in text.labels_of(kept))
 
 
-def _spellings_by_class(survey: Survey, missing: tuple[str, ...], is_numeric: bool) -> dict[str, list[str]]:
-    """By label, the commonest spelling first."""
+def _groups(survey: Survey, reading: Reading) -> list[_Group]:
+    """Numbers in their order, and then words."""
     spellings = sorted(survey.spellings, key=lambda each: (-survey.spellings[each], each))
-    numbers, _ = Reading(NUMBER, "point", missing).values(strings(spellings))
-    classes = defaultdict(list)
-    for spelling, label, number in zip(spellings, text.labels_of(spellings), numbers, strict=True):
-        if label not in missing and not (is_numeric and np.isnan(number)):
-            classes[label].append(spelling)
-    return classes
+    by_label, missing = defaultdict(list), {*reading.missing, *reading.labels_of(reading.missing)}
+    for spelling, label in zip(spellings, reading.labels_of(spellings), strict=True):
+        if label.lower() not in missing:
+            by_label[label].append(spelling)
+    names, numbers = [own[0] for own in by_label.values()], np.full(len(by_label), math.inf)
+    if reading.notation and names:
+        names = [min(own, key=len) for own in by_label.values()]
+        numbers = np.fmin(numbers, Reading(NUMBER, reading.notation).values(strings(names))[0])
+        # 2.0 is named 2, unless it is written 2.000 and means two thousand.
+        tidy = text.labels_of(names)
+        names = [
+            short if label == own and number < math.inf else name
+            for name, short, label, own, number in zip(
+                names, tidy, reading.labels_of(tidy), by_label, numbers, strict=True
+            )
+        ]
+    return sorted(
+        _Group(number, label, name, own, sum(survey.spellings[each] for each in own))
+        for number, name, (label, own) in zip(numbers.tolist(), names, by_label.items(), strict=True)
+    )
 
 
-def _task(survey: Survey, labels: dict[str, list[str]], is_numeric: bool) -> tuple[str, str]:
+def _task(survey: Survey, groups: list[_Group], is_numeric: bool) -> tuple[str, str]:
     if not is_numeric:
         return "classification", "it holds labels"
     if survey.has_many_spellings:
         return "regression", "it holds thousands of different numbers"
-    are_whole = all(label.removeprefix("-").isdigit() for label in labels)
-    if len(labels) == 2 or (are_whole and len(labels) <= min(MOST_NUMBERED_CLASSES, survey.numbers / 2)):
-        return "classification", f"it holds only {len(labels)} different numbers"
-    return "regression", f"it holds {len(labels):,} different numbers"
+    groups = [each for each in groups if each.number < math.inf]
+    are_whole = all(each.number.is_integer() for each in groups)
+    if len(groups) == 2 or (are_whole and len(groups) <= min(MOST_NUMBERED_CLASSES, survey.numbers / 2)):
+        if _are_counts(groups):
+            return "regression", "it holds counts, of which the greater are ever rarer"
+        return "classification", f"it holds only {len(groups)} different numbers"
+    return "regression", f"it holds {len(groups):,} different numbers"
 
 
-def _classes(name: str, survey: Survey, spellings: dict[str, list[str]], is_numeric: bool) -> tuple[str, ...]:
-    if survey.has_many_spellings or len(spellings) > MOST_CLASSES:
+def _are_counts(groups: list[_Group]) -> bool:
+    """Whether the numbers thin out into a tail. Grades do too, but they are few and seldom start at 0."""
+    if len(groups) < 5 or groups[0].number < 0 or (groups[0].number > 0 and len(groups) < 10):
+        return False
+    rows = np.array([each.rows for each in groups])
+    tail = rows[rows.argmax() :]
+    falls = (np.diff(tail) <= 3 * np.sqrt(tail[1:] + tail[:-1])).all()  # but for chance
+    return bool(falls and rows[-1] < rows.sum() / 40 and rows[-2] < rows.max() / 3)
+
+
+def _classes(name: str, survey: Survey, groups: list[_Group], is_numeric: bool) -> tuple[str, ...]:
+    if survey.has_many_spellings or len(groups) > MOST_CLASSES:
         raise HowdahError(
             f"The target {name!r} has more than {MOST_CLASSES:,} classes; "
             "check --target, or give --task regression."
         )
-    if is_numeric:
-        numbers, _ = Reading(NUMBER, "point").values(strings(spellings))
-        return tuple(label for _, label in sorted(zip(numbers, spellings, strict=True)))
-    if merged := [" = ".join(each) for each in spellings.values() if len(each) > 1]:
-        log.warning("Spellings that differ only in case or spacing are one class: %s.", some_of(merged))
-    return tuple(spellings[label][0] for label in sorted(spellings))
+    if merged := [" = ".join(each.spellings) for each in groups if len(each.spellings) > 1]:
+        how, flag = (
+            ("are one number", "--as-category")
+            if is_numeric
+            else ("differ only in case or spacing", "--keep-case")
+        )
+        log.warning(
+            "Spellings that %s are one class: %s. If they should differ, see %s.", how, some_of(merged), flag
+        )
+    return tuple(each.name for each in groups)
