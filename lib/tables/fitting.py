@@ -170,7 +170,7 @@ class Fitting:
         if not is_asked and (singles == counts.sum() > 3 or 20 < 2 * singles > counts.sum()):
             raise UselessError("ids or free text")
         least = 1 if is_asked or counts.sum() < 100 else max(2, counts.sum() // 5000)
-        kept = _commonest(words, counts, min(self._most_categories, np.count_nonzero(counts >= least)))
+        kept = _commonest(words, counts, min(self._most_categories, int((counts >= least).sum())))
         if not kept and not is_asked:
             raise UselessError("ids or free text")
         if variants and not keeps_case:
