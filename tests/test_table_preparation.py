@@ -216,7 +216,9 @@ def test_a_stray_word_is_counted_and_leaves_numbers_numbers():
     [
         ("x", range(1, 31), "row numbers or ids"),
         ("Index", range(900, 0, -30), "row numbers or ids"),
-        ("x", range(1001, 1091, 3), "row numbers or ids"),
+        ("x", range(1001, 1031), "row numbers or ids"),
+        ("customer_no", range(1001, 1091, 3), "row numbers or ids"),
+        ("dose", range(10, 310, 10), None),
         ("year", range(1990, 2020), None),
         *[(name, SQUARES, "ids or free text") for name in ("customerId", "CUSTOMERID", "order_no", "phone")],
         ("x", [f"said {number} things" for number in range(30)], "ids or free text"),

@@ -18,14 +18,14 @@ from howdah.lib.storage import Location
 from howdah.lib.tables import dataset
 from howdah.lib.tables.arrow import from_numpy, strings, to_numpy
 from howdah.lib.tables.cells import LONGEST_LABEL, as_text, distinct
-from howdah.lib.tables.columns import NUMBER, TIME, TRUTH
+from howdah.lib.tables.columns import NUMBER, TIME
 from howdah.lib.tables.limits import MOST_CLASSES
 from howdah.lib.tables.parsing import Block
 
 BLOCK_ROWS = 512
 MOST_VALUES = 1 << 22  # in a batch's inputs or outputs, and in a block's widest layer
 SHOWN_CHARACTERS = 40
-_NOUNS = {NUMBER: "a number", TIME: "a date or time like the others", TRUTH: "true or false"}
+_NOUNS = {NUMBER: "a number", TIME: "a date or time like the others"}
 
 
 class TableJudge:

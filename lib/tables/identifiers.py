@@ -37,7 +37,7 @@ def are_codes(name: str, cells: pa.Array, numbers: np.ndarray) -> bool:
 
 
 def counts_rows(name: str, values: np.ndarray, rows: np.ndarray) -> bool:
-    """Whether the values step evenly with the rows. So do years, which matter."""
+    """Whether the values count the rows. So do years, which matter, and doses step evenly too."""
     if _COUNTER.fullmatch(name):
         return len(np.unique(values)) > 0.9 * len(values)
     if len(values) < 8:
@@ -46,4 +46,4 @@ def counts_rows(name: str, values: np.ndarray, rows: np.ndarray) -> bool:
         return any((values == rows + first).all() for first in (0, 1))
     with np.errstate(all="ignore"):
         steps = np.diff(values) / np.diff(rows)
-    return bool(steps[0] and (steps == steps[0]).all())
+    return bool((steps == steps[0]).all() and (abs(steps[0]) == 1 or (steps[0] and is_id(name))))
