@@ -37,9 +37,8 @@ def compare_workers(scratch: Path, rows: int) -> None:
     print("| Workers | Seconds | RMSE | Largest task, MB | Digest |\n" + "|---" * 5 + "|")
     seconds = []
     for workers in (1, 2):
-        run = measure(
-            "evolve", scratch / "large.csv", scratch / f"run-{workers}", "--target=y", f"--workers={workers}"
-        )
+        arguments = scratch / "large.csv", scratch / f"run-{workers}", "--target=y", f"--workers={workers}"
+        run = measure("evolve", *arguments, seconds_between_readings=1)
         seconds.append(run.seconds)
         print(
             f"| {workers} | {run.seconds:.1f} | {run.result['rmse']:.4f} | {run.task_mb:.0f} "

@@ -18,8 +18,11 @@ class Measurement(NamedTuple):
     task_mb: float  # of the largest
 
 
-def measure(*arguments: object) -> Measurement:
-    """Peaks are resident memory, read every 20 ms. Tasks are seen on the local runner only."""
+def measure(*arguments: object, seconds_between_readings: float = 0.02) -> Measurement:
+    """Peaks are resident memory. Tasks are seen on the local runner only.
+
+    Each reading takes a little of a core, which a command that fills them all will miss.
+    """
     command = [sys.executable, "-m", "howdah", *map(str, arguments), "--json"]
     started, driver_peak, task_peak = time.perf_counter(), 0, 0
     with tempfile.TemporaryFile() as log, psutil.Popen(command, stdout=subprocess.PIPE, stderr=log) as driver:
@@ -29,7 +32,8 @@ def measure(*arguments: object) -> Measurement:
                 # Tasks are the children of the driver's fork server.
                 tasks = [task for server in driver.children() for task in server.children()]
                 task_peak = max([task_peak, *(task.memory_info().rss for task in tasks)])
-            time.sleep(0.02)
+            with suppress(psutil.TimeoutExpired):
+                driver.wait(seconds_between_readings)
         seconds = time.perf_counter() - started
         if driver.returncode:
             log.seek(0)

@@ -20,6 +20,7 @@ FEW_ROWS = 512  # these cost too little to be worth sampling
 ROWS_PER_GENERATION, LEAST_GENERATIONS, MOST_GENERATIONS = 8, 300, 5000  # without gradient steps
 LEAST_ROUNDS, MOST_ROUNDS = 5, 30
 FINALISTS_SHARE = 0.2  # of the work, at which scoring them on all rows starts to limit the rounds
+MUTATION, SAMPLED_MUTATION = 0.02, 0.05  # scoring on all rows can tell smaller changes apart
 GRADIENT_COST = 6  # of a row, in rows scored
 
 
@@ -39,6 +40,7 @@ def make_plan(options: EvolveOptions, shape: NetOptions, dataset: TableDataset, 
     )
     if chosen["batch"] >= rows:
         chosen["batch"] = 0
+    chosen.setdefault("mutation", SAMPLED_MUTATION if chosen["batch"] else MUTATION)
     inputs, *hidden, outputs = net.widths
     plan = EvolutionPlan(
         inputs=inputs,

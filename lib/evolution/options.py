@@ -25,8 +25,11 @@ class EvolveOptions(Options):
     crossover: float = option(
         0.9, "The chance that two parents are crossed. Islands' rates lie around it.", least=0, most=1
     )
-    mutation: float = option(
-        0.05, "The chance that a gene mutates. Islands' rates lie around it.", least=0, most=1
+    mutation: float | None = option(
+        None,
+        "The chance that a gene mutates, about which islands' rates lie. Default: 0.02 or 0.05.",
+        least=0,
+        most=1,
     )
     mutation_size: float | None = option(
         None, "The deviation of a mutation at the start. It shrinks as the run goes on.", least=0, most=100
