@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from pyarrow.csv import read_csv
 from support.images import write_image_folder
 from support.models import plain_probabilities
 
@@ -15,7 +16,7 @@ from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.datasets.shards import load_shard
 from howdah.lib.storage import Location
 
-FIRST = Path(__file__).parent / "formats" / "1"
+FIRST, SECOND = (Path(__file__).parent / "formats" / version for version in "12")
 RUN_SETTINGS = {"epochs": 2, "workers": 2, "threads": 1, "precision": "float32", "runner": "inline"}
 
 
@@ -55,3 +56,27 @@ def test_a_run_of_format_1_resumes_to_the_model_of_a_new_one(tmp_path):
     stored = json.loads((begun / "result.json").read_text())
     shown = howdah.train(FIRST / "data", begun, **RUN_SETTINGS)
     assert {name: getattr(shown, name) for name in stored} == stored
+
+
+def test_a_screened_set_and_model_of_format_2_give_the_answers_that_they_gave(tmp_path):
+    howdah.predict(SECOND / "screened.safetensors", SECOND / "screened", tmp_path / "now.csv", split="test")
+    now, then = (read_csv(file).to_pydict() for file in (tmp_path / "now.csv", SECOND / "screened-test.csv"))
+    assert (now["path"], now["class"]) == (then["path"], then["class"])
+    np.testing.assert_allclose(now["probability"], then["probability"], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "options"),
+    [
+        ("evolved", "evolve", {"islands": 2, "generations": 20, "population": 4}),
+        ("trained", "train", {"epochs": 50}),
+    ],
+)
+def test_a_table_and_its_runs_of_format_2_give_the_results_that_they_gave(tmp_path, name, command, options):
+    stored = json.loads((SECOND / name / "result.json").read_text())
+    run = shutil.copytree(SECOND / name, tmp_path / name)
+    for file in ("result.json", "model.safetensors"):  # as if killed after its last checkpoint
+        (run / file).unlink()
+    resumed = getattr(howdah, command)(SECOND / "table", run, hidden="4", **options)
+    assert resumed.digest == stored["digest"]
+    assert howdah.evaluate(SECOND / name, SECOND / "table").rmse == pytest.approx(stored["rmse"])
