@@ -17,7 +17,7 @@ findmnt --list --noheadings --options rw --output TARGET | grep -Ev '^/(proc|sys
 declare -A kept
 for folder in "${{@:3}}"; do exec {{handle}}<"$folder"; kept[$folder]=$handle; done
 for folder in {" ".join(PRIVATE_FOLDERS)}; do mount -t tmpfs private "$folder"; done
-for folder in "${{!kept[@]}}"; do
+for folder in "${{@:3}}"; do
   [ -e "$folder" ] || mount --mkdir --no-canonicalize --rbind "/proc/self/fd/${{kept[$folder]}}" "$folder"
 done
 echo "$2" >/tmp/hosts
