@@ -225,6 +225,9 @@ def test_tasks_exit_when_the_driver_falls_silent(tmp_path):
 
 
 def test_traffic_for_each_task_does_not_grow_with_workers(tmp_path_factory):
+    # A busy machine must not pass for a fault: a replayed round is read, and counted, again.
+    patient = QUICK._replace(silence=60, stall=60, gather=60, orphaned=60)
+
     def busiest(workers):
         read = Counter()
 
@@ -235,7 +238,7 @@ def test_traffic_for_each_task_does_not_grow_with_workers(tmp_path_factory):
 
             return hook
 
-        crew = Crew(tmp_path_factory.mktemp("run"), Adder(workers, 1, width=1_000_000), 1000)
+        crew = Crew(tmp_path_factory.mktemp("run"), Adder(workers, 1, width=1_000_000), 1000, patient)
         crew.run([counter(task) for task in range(workers)])
         return max(read.values()) / 4_000_000
 

@@ -77,17 +77,19 @@ class Meddler:
 class Crew:
     """A driver in this thread, and tasks in others."""
 
-    def __init__(self, folder, adder, checkpoint_seconds=0.05):
+    def __init__(self, folder, adder, checkpoint_seconds=0.05, patience=QUICK):
         self.root, self.adder, self.checkpoint_seconds = Location.parse(folder), adder, checkpoint_seconds
         self.checkpoints = Checkpoints(self.root / "checkpoints", adder.workers, adder.initial)
-        self.threads, self.errors = [], []
+        self.threads, self.errors, self.patience = [], [], patience
 
     def start_task(self, hook=None, algorithm=None):
         root = replace(self.root, store=Meddler(self.root.store, hook)) if hook else self.root
 
         def work():
             try:
-                serve(algorithm or self.adder.algorithm, root / "session", root / "checkpoints", QUICK)
+                serve(
+                    algorithm or self.adder.algorithm, root / "session", root / "checkpoints", self.patience
+                )
             except Exception as error:
                 self.errors.append(error)
 
@@ -97,7 +99,7 @@ class Crew:
     def run(self, hooks, on_round=lambda done, loss: None, algorithms=(), driver_hook=None):
         """Start a task for each hook, and return the final shared state's first row."""
         root = replace(self.root, store=Meddler(self.root.store, driver_hook)) if driver_hook else self.root
-        with open_session(root / "session", QUICK) as heartbeat:
+        with open_session(root / "session", self.patience) as heartbeat:
             for number, hook in enumerate(hooks):
                 self.start_task(hook, dict(algorithms).get(number))
             supervisor = Supervisor(
@@ -106,7 +108,7 @@ class Crew:
                 self.checkpoints,
                 len(hooks),
                 self.checkpoint_seconds,
-                QUICK,
+                self.patience,
                 on_round,
             )
             while not (final := supervisor.step()):
