@@ -9,6 +9,7 @@ from howdah.cli.output import show
 from howdah.lib.execution import Execution
 from howdah.lib.scoring.options import KeepOptions, ScoringOptions
 from howdah.lib.tables.options import ReadingOptions
+from howdah.lib.wording import counted
 
 MOST_CLASSES_SHOWN = 5
 
@@ -38,7 +39,7 @@ def command(model: str, data: str, destination: str, as_json: bool, **options: A
     if others := sum(list(result.counts.values())[MOST_CLASSES_SHOWN:]):
         shown.append(f"{others:,} of other classes")
     if result.records and not result.counts:
-        shown.append(f"{result.records:,} value{'s' * (result.records > 1)}")
+        shown.append(counted(result.records, "value"))
     if result.skipped:
         shown.append(f"{result.skipped:,} unreadable")
     show(result, as_json, f"Wrote {result.predictions} in {result.seconds:.1f} s: {', '.join(shown)}.")

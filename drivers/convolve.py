@@ -19,6 +19,7 @@ from howdah.lib.progress import log
 from howdah.lib.scoring.inputs import Piece
 from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location, Place
+from howdah.lib.wording import counted
 
 VALUE_BYTES = 4
 COPIES_OF_A_ROW = 6  # in a task's memory, between the net and the file
@@ -90,12 +91,11 @@ def _announce(target: Target, images: int) -> None:
     size = images * prod(target.shape) * VALUE_BYTES
     amount = f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.{1 if size >= 1e6 else 3}f} MB"
     log.info(
-        "Writing %s of features: %s values from %s, for %s %s.%s",
+        "Writing %s of features: %s values from %s, for %s.%s",
         f"at most {amount}" if target.is_stack else amount,
         "×".join(map(str, target.shape)),
         target.layer,
-        f"{images:,}",
-        "image" if images == 1 else "images",
+        counted(images, "image"),
         " Until they are joined, the groups take as much again." if len(target.groups) > 1 else "",
     )
 

@@ -28,7 +28,7 @@ from howdah.lib.tables.packing import Share, TablePlan
 from howdah.lib.tables.preparation import TablePreparation
 from howdah.lib.tables.sources import TableSource
 from howdah.lib.tables.survey import Survey
-from howdah.lib.wording import some_of
+from howdah.lib.wording import counted, some_of
 
 BYTES_A_SECOND = 20e6  # roughly, on one core
 
@@ -175,17 +175,17 @@ def _assemble(
 
 def _warn_of_rows(dataset: TableDataset, plan: TablePlan, survey: Survey, outputs: Outputs) -> None:
     if survey.misfits.count:
-        lines = _counted(survey.misfits.count, "line")
+        lines = counted(survey.misfits.count, "line")
         log.warning("Skipped %s that did not fit the table: %s.", lines, "; ".join(survey.misfits.examples))
     if targetless := survey.rows - sum(plan.totals):
         spellings = [each for each, _ in _summed(outputs["losses"], "targetless").most_common()]
         may_be_label = dataset.classes and {"na", "null", "nan", "n/a"} & set(labels_of(spellings))
         advice = " If such a word is a class, give it to --not-missing." if may_be_label else ""
         log.warning(
-            "Skipped %s without a target: %s.%s", _counted(targetless, "row"), some_of(spellings), advice
+            "Skipped %s without a target: %s.%s", counted(targetless, "row"), some_of(spellings), advice
         )
     if timeless := sum(each["timeless"] for each in outputs["losses"]):
-        log.warning("Training takes the %s without a time in %r.", _counted(timeless, "row"), plan.key_column)
+        log.warning("Training takes the %s without a time in %r.", counted(timeless, "row"), plan.key_column)
     training = zip(dataset.classes, dataset.class_counts["train"], strict=True)
     if untrained := [name for name, count in training if not count]:
         log.warning("Classes with no training row cannot be learnt: %s.", some_of(untrained))
@@ -218,7 +218,7 @@ def _unreadable(outputs: Outputs) -> dict[str, int]:
     examples = {name: each for shard in outputs["shard"] for name, each in shard["examples"].items()}
     _warn_of_some(
         [
-            f"The column {name!r} has {_counted(count, 'cell')} that cannot be read, "
+            f"The column {name!r} has {counted(count, 'cell')} that cannot be read, "
             f"such as {examples[name]!r}. Such cells count as missing; --as-category keeps them."
             for name, count in counts.items()
         ]
@@ -230,7 +230,7 @@ def _warn_of_some(warnings: list[str], most: int = 10) -> None:
     for warning in warnings[:most]:
         log.warning("%s", warning)
     if len(warnings) > most:
-        log.warning("There are %s like those.", _counted(len(warnings) - most, "more column"))
+        log.warning("There are %s like those.", counted(len(warnings) - most, "more column"))
 
 
 def _summed(summaries: list[dict[str, Any]], key: str) -> Counter[str]:
@@ -238,7 +238,3 @@ def _summed(summaries: list[dict[str, Any]], key: str) -> Counter[str]:
     for summary in summaries:
         total.update(summary[key])
     return total
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -15,8 +15,9 @@ from howdah.lib.datasets.manifest import dataset_kind
 from howdah.lib.dense.model import TableModel
 from howdah.lib.errors import HowdahError
 from howdah.lib.scoring.mismatch import blaming_images
-from howdah.lib.scoring.table_inputs import BYTES_A_CELL, TableInputs
+from howdah.lib.scoring.table_inputs import TableInputs
 from howdah.lib.scoring.table_layout import TableLayout, require_fit_for_csv
+from howdah.lib.tables.sources import BYTES_A_CELL
 
 BYTES_PER_SECOND = 4e7  # of text, roughly, like `FLOPS_PER_SECOND`
 BASE_MEMORY_MB = 1024

@@ -82,6 +82,7 @@ def screen_into(
     data.require()
     destination.require_free()
     destination.require_outside(data)
+    execution = replace(execution, workers=execution.workers or default_workers(execution))
     with drafted(destination) as draft:
         work = draft / "_work"
         work.make_folder()
@@ -143,10 +144,6 @@ def _prepare_pairs(plan: ScreenPlan) -> None:
     (plan.folder / PAIRS_FOLDER).make_folder()
 
 
-def _workers(execution: Execution) -> int:
-    return execution.workers or default_workers(execution)
-
-
 def _shares(plan: ScreenPlan, tasks: int) -> list[Iterable[Piece]]:
     """Training images cost far more than the others, so each task gets its part of each split."""
     by_split = (PackedInputs(plan.dataset, split).shares(1, tasks) for split in plan.dataset.splits)
@@ -163,14 +160,14 @@ def _run(
 ) -> Pairs:
     images = sum(map(plan.dataset.rows, plan.dataset.splits))
     rows = images * (plan.blocks if plan.options.output == "tiles" else 1)
-    shares = _shares(plan, max(_workers(execution), ceil(rows / ROWS_PER_TASK)))
+    shares = _shares(plan, max(execution.workers or 1, ceil(rows / ROWS_PER_TASK)))
     request = JobRequest(job, settings, shares, reducers=reducers, memory_mb=MEMORY_MB)
     return run_job(request, execution, plan.folder, (phase, images, "images"))
 
 
 def _find_survivors(plan: ScreenPlan, execution: Execution) -> dict[str, int]:
     """The verdicts stay on the store. Returns the counts of duplicates."""
-    reducers = min(_workers(execution), len(plan.dataset.classes))
+    reducers = min(execution.workers or 1, len(plan.dataset.classes))
     return dict(_run(ScreenJob, plan.to_json(), reducers, "Screening", plan, execution))["duplicates"]
 
 
@@ -199,7 +196,7 @@ def _shard_plan(name: str, rows: ImagePreparation, plan: ScreenPlan, execution: 
     source, work = plan.dataset, plan.folder / name
     work.make_folder()
     most_shards = ceil(source.rows("train") * prod(source.preparation.shape) / SHARD_BYTES)
-    reducers = min(_workers(execution), most_shards)
+    reducers = min(execution.workers or 1, most_shards)
     return ShardPlan(str(work), list(source.classes), rows, execution.seed or 0, reducers, SHARD_BYTES)
 
 

@@ -16,6 +16,7 @@ from howdah.jobs.runners.workspace import TaskReporter, Workspace
 from howdah.lib.errors import HowdahError
 from howdah.lib.storage import Location
 
+IMAGE_PLUGINS = ("PIL.JpegImagePlugin", "PIL.PngImagePlugin")  # for `PRELOAD`
 _RUNNERS = {
     "inline": "InlineRunner",
     "local": "LocalRunner",
@@ -55,6 +56,9 @@ class HowdahJob(MRJob):
         if self.options.workspace:
             return self._workspace().settings.read_json()
         return self.options.settings
+
+    def place(self, setting: str) -> Location:
+        return Location.parse(self.settings[setting])
 
     def advance(self, units: int = 1) -> None:
         """Count work as done, for the driver's progress bar. Never waits for the store."""

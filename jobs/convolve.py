@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from mrjob.step import MRStep
 
-from howdah.jobs.base import HowdahJob
-from howdah.jobs.scoring import IMAGE_PLUGINS
+from howdah.jobs.base import IMAGE_PLUGINS, HowdahJob
 from howdah.lib.features.options import FeatureOptions
 from howdah.lib.features.target import Target
 from howdah.lib.nets.model import Model
 from howdah.lib.scoring.samples import read_samples
-from howdah.lib.storage import Location
 from howdah.mappers.convolve import FeatureParts, Tally
 from howdah.reducers.convolve import join_parts
 
@@ -36,9 +34,6 @@ class ConvolveJob(HowdahJob):
     @property
     def features(self) -> FeatureOptions:
         return FeatureOptions(**self.settings.get("features", {}))
-
-    def place(self, name: str) -> Location:
-        return Location.parse(self.settings[name])
 
     def load(self) -> None:
         self.model = Model.load(self.place("model"))

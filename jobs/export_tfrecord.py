@@ -6,7 +6,6 @@ from typing import Any
 
 from howdah.jobs.base import HowdahJob
 from howdah.lib.datasets.manifest import Dataset, Shard
-from howdah.lib.storage import Location
 
 
 class ExportTFRecordJob(HowdahJob):
@@ -20,13 +19,13 @@ class ExportTFRecordJob(HowdahJob):
 
     @cached_property
     def dataset(self) -> Dataset:
-        return Dataset.open(Location.parse(self.settings["data"]))
+        return Dataset.open(self.place("data"))
 
     def mapper(self, _: None, value: list[Any]) -> Iterator[tuple[str, str]]:
         from howdah.mappers.export_tfrecord import export_shard  # the driver needs no pyarrow
 
         shard = Shard(*value)
-        yield shard.name, export_shard(self.dataset, shard, Location.parse(self.settings["work"]))
+        yield shard.name, export_shard(self.dataset, shard, self.place("work"))
         self.advance(shard.rows)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from howdah.jobs.base import HowdahJob
+from howdah.jobs.base import IMAGE_PLUGINS, HowdahJob
 from howdah.lib.datasets.spills import Spill, SpillWriter
 from howdah.lib.images.files import ImageFile
 from howdah.lib.images.packing import PackPlan
@@ -20,7 +20,7 @@ class PackImagesJob(HowdahJob):
     Out:      "shard" → a summary of each; "classes" → names and counts; "skipped" → a count and examples.
     """
 
-    PRELOAD = ("howdah.reducers.pack_images", "PIL.JpegImagePlugin", "PIL.PngImagePlugin")
+    PRELOAD = ("howdah.reducers.pack_images", *IMAGE_PLUGINS)
 
     @cached_property
     def plan(self) -> PackPlan:

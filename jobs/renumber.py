@@ -5,7 +5,6 @@ from typing import Any
 
 from howdah.jobs.base import HowdahJob
 from howdah.lib.scoring.predictions import Written
-from howdah.lib.storage import Location
 from howdah.mappers.predict import renumber
 
 
@@ -17,7 +16,7 @@ class RenumberJob(HowdahJob):
     """
 
     def mapper(self, _: None, part: list[Any]) -> Iterator[tuple[str, str]]:
-        yield part[0], renumber(Written(*part), Location.parse(self.settings["work"]))
+        yield part[0], renumber(Written(*part), self.place("work"))
 
 
 if __name__ == "__main__":

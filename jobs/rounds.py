@@ -14,7 +14,6 @@ from howdah.lib.rounds.resident import serve
 from howdah.lib.rounds.shifts import Patience
 from howdah.lib.rounds.single_round import SingleRound
 from howdah.lib.rounds.vector_file import DamagedVectorError
-from howdah.lib.storage import Location
 
 
 class RoundsJob(HowdahJob):
@@ -49,9 +48,6 @@ class RoundsJob(HowdahJob):
             with suppress(DamagedVectorError):
                 verdict = self._round.reduce(index, names)
                 yield index, {"record": round_record(verdict), "last": verdict.last}
-
-    def place(self, setting: str) -> Location:
-        return Location.parse(self.settings[setting])
 
     @cached_property
     def _round(self) -> SingleRound:

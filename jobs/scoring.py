@@ -3,11 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from howdah.jobs.base import HowdahJob
+from howdah.jobs.base import IMAGE_PLUGINS, HowdahJob
 from howdah.lib.scoring.verdicts import Judge, Verdicts
-from howdah.lib.storage import Location
-
-IMAGE_PLUGINS = ("PIL.JpegImagePlugin", "PIL.PngImagePlugin")
 
 
 class Recorder(Protocol):
@@ -33,9 +30,6 @@ class ScoringJob(HowdahJob):
 
     def new_recorder(self) -> Recorder:
         raise NotImplementedError
-
-    def place(self, name: str) -> Location:
-        return Location.parse(self.settings[name])
 
     def mapper_init(self) -> None:
         self.judge = self.new_judge()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from howdah.jobs.base import HowdahJob
+from howdah.jobs.base import IMAGE_PLUGINS, HowdahJob
 from howdah.lib.screening.exchange import ScreenPlan, Segment
 from howdah.mappers.screen import MomentWriter, PieceReader
 from howdah.reducers.screen import report_duplicates, screen_class
@@ -18,7 +18,7 @@ class ScreenJob(HowdahJob):
     Out:      label → its number of images, with a `ClassVerdict` on the store; "duplicates" → their counts.
     """
 
-    PRELOAD = ("PIL.JpegImagePlugin", "PIL.PngImagePlugin")
+    PRELOAD = IMAGE_PLUGINS
 
     @cached_property
     def plan(self) -> ScreenPlan:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from howdah.jobs.base import HowdahJob
+from howdah.jobs.base import IMAGE_PLUGINS, HowdahJob
 from howdah.lib.datasets.spills import Spill, SpillWriter
 from howdah.lib.images.packing import ShardPlan
 from howdah.lib.screening.exchange import ScreenPlan
@@ -25,7 +25,7 @@ class ScreenRowsJob(HowdahJob):
     Out:      [set, "shard"] → a summary of each; [set, "classes"] → names and counts.
     """
 
-    PRELOAD = ("PIL.JpegImagePlugin", "PIL.PngImagePlugin")
+    PRELOAD = IMAGE_PLUGINS
 
     @cached_property
     def sets(self) -> list[ShardPlan]:

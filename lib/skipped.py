@@ -4,6 +4,8 @@ import heapq
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from howdah.lib.wording import counted
+
 MOST_NAMED = 100
 MOST_SHOWN = 5
 
@@ -27,5 +29,5 @@ class Skipped(NamedTuple):
             f"row {place:,} ({reason})" if are_rows else f"{place!r} ({reason})"
             for place, reason in self.named[:MOST_SHOWN]
         )
-        count = f"{self.total:,} {'row' if are_rows else 'file'}{'s' * (self.total != 1)}"
+        count = counted(self.total, "row" if are_rows else "file")
         return f"{count}{', such as' if self.total > MOST_SHOWN else ':'} {examples}"

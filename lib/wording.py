@@ -9,5 +9,9 @@ def some_of(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(map(repr, names[:most])) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def some_classes(names: Sequence[str]) -> str:
     return f"the class{'es' if len(names) > 1 else ''} {some_of(names)}"

@@ -5,10 +5,9 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from howdah.lib.arrays import Floats
-from howdah.lib.scoring.parts import Part
+from howdah.lib.scoring.parts import Part, part_row_groups
 
 _VALUES = pa.list_(pa.field("element", pa.float32(), nullable=False))
 SCHEMA = pa.schema(
@@ -45,9 +44,7 @@ def as_table(rows: Sequence[Row]) -> pa.Table:
 
 
 def row_groups(file: BinaryIO) -> Iterator[list[Row]]:
-    parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
-    for number in range(parquet.num_row_groups):
-        table = parquet.read_row_group(number, use_threads=False)
+    for table in part_row_groups(file):
         paths, labels, shapes, errors = table.drop_columns("features").to_pydict().values()
         features = [
             None if shape is None else cell.values.to_numpy().reshape(shape)

@@ -14,7 +14,7 @@ from howdah.lib.images.limits import MOST_PIXELS, UnreadableImageError
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.images.raw import decode_plain_pnm
 
-__all__ = ["Decoded", "UnreadableImageError", "decode_image", "load_image"]
+__all__ = ["Decoded", "UnreadableImageError", "as_image", "decode_image", "load_image"]
 
 Pixels = NDArray[np.uint8]
 
@@ -103,10 +103,14 @@ def _opaque(image: Image.Image) -> Image.Image:
     return canvas
 
 
+def as_image(pixels: Pixels) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
 def _prepared_pixels(pixels: Pixels, preparation: ImagePreparation) -> Pixels:
     if pixels.shape == preparation.shape:
         return pixels
-    return _prepared(Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), preparation)
+    return _prepared(as_image(pixels), preparation)
 
 
 def _prepared(image: Image.Image, preparation: ImagePreparation) -> Pixels:

@@ -6,9 +6,8 @@ from math import prod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from PIL import Image
 
-from howdah.lib.images.decoding import Decoded, Pixels
+from howdah.lib.images.decoding import Decoded, Pixels, as_image
 from howdah.lib.images.layout import Layout
 from howdah.lib.images.preparation import ImagePreparation
 
@@ -82,7 +81,7 @@ def stored_image(original: bytes, decoded: Decoded, preparation: ImagePreparatio
 
 
 def encoded(pixels: Pixels, *, lossy: bool) -> bytes:
-    image, file = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels), io.BytesIO()
+    image, file = as_image(pixels), io.BytesIO()
     if lossy:
         image.save(file, "JPEG", quality=95, subsampling="4:4:4")
     else:

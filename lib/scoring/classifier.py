@@ -12,7 +12,7 @@ from howdah.lib.images.scaling import standardise
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.network import FrozenNetwork
 from howdah.lib.nets.weights import Layout
-from howdah.lib.scoring.batching import batch_size, in_groups
+from howdah.lib.scoring.batching import batch_size, in_groups, most_tiles
 from howdah.lib.scoring.inputs import Piece
 from howdah.lib.scoring.samples import Sample, read_samples
 from howdah.lib.scoring.verdicts import Verdicts, require_finite
@@ -43,7 +43,7 @@ class ImageJudge:
         self._model, self._data, self._with_truth = model, data, with_truth
         self._classifier = Classifier(model)
         self._batch = batch_size(model.architecture)
-        self._has_tiles = bool(model.screening and model.screening.output == "tiles")
+        self._has_tiles = bool(most_tiles(model))
 
     def verdicts(self, piece: Piece) -> Iterator[Verdicts]:
         samples = read_samples(self._data, piece, self._model)

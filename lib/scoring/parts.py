@@ -3,7 +3,8 @@
 import secrets
 import shutil
 import tempfile
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -29,3 +30,9 @@ class Part:
             self._file.seek(0)
             shutil.copyfileobj(self._file, target)
         return part.name
+
+
+def part_row_groups(file: BinaryIO) -> Iterator[pa.Table]:
+    parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
+    for number in range(parquet.num_row_groups):
+        yield parquet.read_row_group(number, use_threads=False)

@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet as pq
 
 from howdah.lib.cpu import usable_cores
-from howdah.lib.scoring.parts import Part
+from howdah.lib.scoring.parts import Part, part_row_groups
 from howdah.lib.scoring.verdicts import Verdicts, with_nulls
 from howdah.lib.storage import Location
 from howdah.lib.tables.arrow import from_numpy, strings
@@ -81,9 +80,8 @@ def read_part(folder: Location, part: Written) -> Iterator[pa.RecordBatch]:
     """The rows, with their final numbers."""
     shift = from_numpy(np.array([part.rows_before], np.int64))[0]
     with (folder / part.name).open() as source:
-        parquet = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
-        for number in range(parquet.num_row_groups):
-            for rows in parquet.read_row_group(number, use_threads=False).to_batches():
+        for group in part_row_groups(source):
+            for rows in group.to_batches():
                 yield rows.set_column(0, rows.field(0), pc.add(rows[0], shift)) if part.rows_before else rows
 
 

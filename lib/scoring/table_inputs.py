@@ -20,11 +20,10 @@ from howdah.lib.tables.names import matching
 from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.tables.parsing import Block
 from howdah.lib.tables.preparation import TablePreparation
-from howdah.lib.tables.sources import TableSource, read_blocks
+from howdah.lib.tables.sources import BYTES_A_CELL, TableSource, read_blocks
 
 LEAST_PART_BYTES = 8 << 20
 USUAL_PARTS = 8
-BYTES_A_CELL = 6  # as text
 
 # One of `TableSource.pieces`, or {"shard": [name, rows]}. Each has a "size": its bytes as text, roughly.
 Piece = dict[str, Any]

@@ -8,6 +8,7 @@ from typing import Any, Self
 from howdah.lib.progress import log
 from howdah.lib.scoring.verdicts import Verdicts
 from howdah.lib.skipped import MOST_SHOWN, Skipped
+from howdah.lib.wording import counted
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Tally:
 
     def warn_of_table(self) -> None:
         if self.empty:
-            rows = "1 row" if self.empty == 1 else f"{self.empty:,} rows"
+            rows = counted(self.empty, "row")
             log.warning("Passed over %s with no values; row numbers do not count such rows.", rows)
         if self.unseen:
             log.warning(

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from howdah.lib.arrays import Integers
 from howdah.lib.datasets.numbering import shards_with
 from howdah.lib.datasets.shards import load_shard
-from howdah.lib.images.decoding import Pixels
+from howdah.lib.images.decoding import Pixels, as_image
 from howdah.lib.screening.blocks import block_moments, covered, filtered
 from howdah.lib.screening.exchange import ClassVerdict, ScreenPlan
 from howdah.lib.screening.fci import Mask
@@ -174,7 +174,7 @@ def _drawn(rows: list[Row]) -> bytes:
 
 def _draw_cell(sheet: Image.Image, pen: ImageDraw.ImageDraw, cell: Cell, left: int, top: int) -> None:
     if cell.pixels is not None:
-        image = Image.fromarray(cell.pixels[..., 0] if cell.pixels.shape[2] == 1 else cell.pixels)
+        image = as_image(cell.pixels)
         scale = CELL / max(image.size)
         size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
         sheet.paste(image.resize(size, Image.Resampling.BOX), (left, top))

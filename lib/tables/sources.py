@@ -31,7 +31,7 @@ from howdah.lib.tables.syntax import HIVE
 from howdah.lib.wording import some_of
 
 _USUAL_COMPRESSION = 5
-_BYTES_A_CELL = 6
+BYTES_A_CELL = 6  # as text
 
 
 class Part(NamedTuple):
@@ -158,7 +158,7 @@ def _format_of(location: Location, files: list[File]) -> str:
 def _columnar_parts(files: list[File], form: str) -> list[Part]:
     layouts = ((file, layout_of(file.location, form)) for file in files)
     return [
-        Part(file, layout.schema, layout.rows * len(layout.schema) * _BYTES_A_CELL, groups=layout.parts)
+        Part(file, layout.schema, layout.rows * len(layout.schema) * BYTES_A_CELL, groups=layout.parts)
         for file, layout in layouts
         if layout.rows
     ]
