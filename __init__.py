@@ -15,11 +15,14 @@ _HOMES = {
     "evaluate": "drivers.evaluate",
     "evolve": "drivers.evolve",
     "list_layers": "drivers.convolve",
+    "pack_activity": "drivers.pack_activity",
     "pack_images": "drivers.pack_images",
     "pack_table": "drivers.pack_table",
     "pdcnn": "drivers.pdcnn",
     "predict": "drivers.predict",
+    "pretrain": "drivers.pretrain",
     "screen": "drivers.screen",
+    "serve": "drivers.serve",
     "train": "drivers.train",
 }
 __all__ = list(_HOMES)

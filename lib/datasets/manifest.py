@@ -13,9 +13,9 @@ from howdah.lib.storage import Location
 MANIFEST_FILE = "howdah-dataset.json"
 SKIPPED_FILE = "skipped.jsonl"
 UNSCREENED_FOLDER = "unscreened"
-VERSION = 2  # only a set that records a screening needs more than 1
+VERSION = 3  # each data set carries the lowest that can hold it
 SPLITS = ("train", "validation", "test")
-_KINDS = {"images": "images", "table": "a table's rows"}
+_KINDS = {"images": "images", "table": "a table's rows", "activity": "accelerometer windows"}
 
 
 class Shard(NamedTuple):
@@ -111,7 +111,7 @@ class Dataset(Manifest):
             "mean": self.mean,
             "deviation": self.deviation,
         }
-        screened = {"version": VERSION, "screening": self.screening.to_json()} if self.screening else {}
+        screened = {"version": 2, "screening": self.screening.to_json()} if self.screening else {}
         return {"images": images, **screened}
 
 
@@ -120,7 +120,7 @@ def is_dataset(location: Location) -> bool:
 
 
 def dataset_kind(location: Location) -> str | None:
-    """Either "images" or "table". None for anything but a packed data set."""
+    """One of "images", "table" and "activity". None for anything but a packed data set."""
     if not is_dataset(location):
         return None
     with _reading(location) as manifest:

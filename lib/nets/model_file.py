@@ -18,12 +18,12 @@ from howdah.lib.nets.weights import digest
 from howdah.lib.storage import Location
 
 MODEL_FILE = "model.safetensors"
-FORMAT_VERSION = 2  # a model of plain images needs only 1
+FORMAT_VERSION = 3  # each model carries the lowest that can hold it
 METADATA_KEY = "howdah"  # the only one, since safetensors writes several in a different order each time
 LENGTH_BYTES = 8  # a safetensors file opens with its header's length
 MOST_HEADER_BYTES = 32 << 20
 MOST_FILE_BYTES = 4 << 30
-_INPUTS = {"images": "images", "table": "a table's rows"}  # by kind
+_INPUTS = {"images": "images", "table": "a table's rows", "activity": "accelerometer logs"}  # by kind
 
 Tensors = dict[str, Floats]
 

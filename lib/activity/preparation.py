@@ -1,0 +1,29 @@
+"""The shape of a window. A data set and its models carry it, so that new logs are cut the same way."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from howdah.lib.nets.soundness import require
+
+GRAVITY = 9.80665  # windows are in m/s²
+LEAST_LENGTH, MOST_LENGTH = 32, 8192  # samples in a window
+
+
+@dataclass(frozen=True)
+class WindowPreparation:
+    rate: float = 20.0  # Hz
+    seconds: float = 10.0
+
+    @property
+    def length(self) -> int:
+        return round(self.rate * self.seconds)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        preparation = cls(float(stored["rate"]), float(stored["seconds"]))
+        is_sound = preparation.rate > 0 and LEAST_LENGTH <= preparation.length <= MOST_LENGTH
+        require(is_sound, "its windows are malformed")
+        return preparation
