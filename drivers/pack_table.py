@@ -71,6 +71,7 @@ def pack(
     _check_places(source, destination)
     table = TableSource.open(source, options)
     options = resolved(options, table)
+    table.report_rows_above()
     execution = runner_for_work(execution, table.size / BYTES_A_SECOND, source, destination)
     with drafted(destination) as draft:
         planner = Planner(

@@ -59,6 +59,7 @@ class TableInputs:
             source, lacks_target = _by_position(source, dialect, preparation, options)
         if split:
             raise no_such_split(data, split)
+        source.report_rows_above()
         size = _part_bytes(source.size)
         parts = _in_parts(source.pieces(size), size)
         return cls(data, source.columns, parts, has_points=source.has_points, lacks_target=lacks_target)

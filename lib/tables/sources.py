@@ -28,7 +28,7 @@ from howdah.lib.tables.limits import MOST_COLUMNS
 from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.tables.parsing import Block
 from howdah.lib.tables.syntax import HIVE
-from howdah.lib.wording import some_of
+from howdah.lib.wording import counted, some_of
 
 _USUAL_COMPRESSION = 5
 BYTES_A_CELL = 6  # as text
@@ -80,6 +80,20 @@ class TableSource:
     def has_points(self) -> bool:
         """Whether 1.234 is never a thousand: those who write it so do not put commas between cells."""
         return (dialect := self.parts[0].dialect) is None or dialect.separator in (",", HIVE)
+
+    def report_rows_above(self) -> None:
+        """A row that was taken for a title may have been data, so the user is told."""
+        titled = [
+            (part.file.location, part.dialect.rows_above)
+            for part in self.parts
+            if part.dialect and part.dialect.rows_above
+        ]
+        if titled:
+            log.warning(
+                "Passed over %s above the table in %s. If the table starts elsewhere, give --skip-lines.",
+                counted(sum(rows for _, rows in titled), "row"),
+                some_of([location.name for location, _ in titled]),
+            )
 
     def pieces(self, piece_bytes: int = PIECE_BYTES) -> list[dict[str, Any]]:
         """JSON values for `read_piece`. In order, they hold each row once. Each has a "size", as above."""
