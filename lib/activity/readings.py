@@ -14,9 +14,9 @@ class Readings(NamedTuple):
     """Consecutive samples of one sensor of one person, in the order and the units of their file."""
 
     person: str
-    sensor: str  # tells apart one person's devices, and files without timestamps; otherwise empty
+    sensor: str  # tells apart one person's devices and files, whose clocks may differ; or empty
     times: NDArray[np.float64]  # (n,), finite
     time_unit: str | None  # "s" if they were dates or were counted from a rate; None if only the steps tell
     values: Floats  # (n, 3), finite
     labels: NDArray[np.int32]  # (n,): places in `names`, or UNLABELLED
-    names: tuple[str, ...]
+    names: tuple[str, ...]  # as written: whoever joins them must compare them without letter case

@@ -1,17 +1,39 @@
 """A raw accelerometer log of any format, as parts that tasks read independently."""
 
+import json
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cache
+from math import ceil
 from typing import Any, Self
 
+import xxhash
+
+from howdah.lib.activity import hapt
+from howdah.lib.activity.batches import rows_of
+from howdah.lib.activity.inspection import inspected, sample_of
+from howdah.lib.activity.log_file import WISDM, LogFile
+from howdah.lib.activity.notes import notes_on
 from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.readings import Readings
+from howdah.lib.activity.records import RecordReader
+from howdah.lib.activity.roles import NotALogError, is_other_sensor, roles_of
 from howdah.lib.activity.tally import Tally
+from howdah.lib.arrays import equal_ranges
+from howdah.lib.datasets.manifest import is_dataset
+from howdah.lib.errors import HowdahError, StoreUnavailableError
 from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location
+from howdah.lib.tables.delimited import DelimitedText
+from howdah.lib.tables.files import File, TransactionalError, files_of, first_files, table_fingerprint
 from howdah.lib.tables.options import ReadingOptions
 
 PART_BYTES = 16 << 20
+_USUAL_COMPRESSION = 4
+_BYTES_A_RECORD = 50  # as text
+_KEY = re.compile(r"(activity_)?(labels|key)\.txt", re.IGNORECASE)
 Part = dict[str, Any]  # JSON, with a "size": a guess at its bytes as plain text
 
 
@@ -31,25 +53,124 @@ class LogSource:
         reading: ReadingOptions | None = None,
         part_bytes: int = PART_BYTES,
     ) -> Self:
-        raise NotImplementedError
+        options = options or LogOptions()
+        logs, passed = _logs_in(location, options, reading or ReadingOptions())
+        parts = [part for file, log in logs for part in _parts(location, file, log, part_bytes)]
+        notes = notes_on([log for _, log in logs], options)
+        return cls(location, options, tuple(parts), Skipped.joined([(len(passed), passed)]), notes)
 
     @property
     def size(self) -> int:
         return sum(part["size"] for part in self.parts)
 
     def fingerprint(self) -> str:
-        raise NotImplementedError
+        """Of the files, and of how they are read, which covers labels that lie outside the source."""
+        logs = dict.fromkeys(json.dumps(part["log"]) for part in self.parts)
+        return xxhash.xxh3_128_hexdigest("".join([table_fingerprint(self.location), *logs]).encode())
 
     def read(self, part: Part, tally: Tally) -> Iterator[Readings]:
-        raise NotImplementedError
+        """A megabyte or so of the file at a time, whatever the part's size."""
+        log = LogFile.from_json(part["log"])
+        reader = RecordReader(log, tally)
+        for rows in rows_of(
+            self.location / log.name if part["in_folder"] else self.location, log, part["range"]
+        ):
+            yield from reader.readings(rows)
 
     def to_json(self) -> dict[str, Any]:
-        raise NotImplementedError
+        return {**vars(self), "location": str(self.location), "options": asdict(self.options)}
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        raise NotImplementedError
+        return cls(
+            Location.parse(value["location"]),
+            LogOptions(**value["options"]),
+            tuple(value["parts"]),
+            Skipped.joined([value["passed_over"]]),
+            tuple(value["notes"]),
+        )
 
 
 def is_activity_log(location: Location) -> bool:
-    raise NotImplementedError
+    """Whether one of the first files is plainly a log. Three columns named x, y and z are not enough."""
+    if is_dataset(location):
+        return False
+    with suppress(TransactionalError):
+        return any(map(_is_plainly_log, first_files(location)))
+    return False
+
+
+def _is_plainly_log(file: File) -> bool:
+    if hapt.session_of(file.location.name):
+        return True
+    try:
+        sample = sample_of(file, ReadingOptions())
+        columns, is_wisdm = sample.batch.schema.names, sample.format == WISDM
+        return bool(roles_of(columns, [], LogOptions(), file.location, is_wisdm).times)
+    except StoreUnavailableError:
+        raise
+    except HowdahError:
+        return False
+
+
+def _logs_in(
+    location: Location, options: LogOptions, reading: ReadingOptions
+) -> tuple[list[tuple[File, LogFile]], list[tuple[str, str]]]:
+    """The logs; and the names of the other files, each with the reason."""
+    left_out: list[Location] = []
+    files = files_of(location, left_out.append)
+    passed = [(_name(each, location), "empty, hidden or a description") for each in left_out]
+    logs, refusals = [], []
+    paths, key_of = {file.location.path for file in files}, cache(lambda path: hapt.Key(Location.parse(path)))
+    for file in files:
+        name = _name(file.location, location)
+        if file.location != location and (reason := _reason_in_name(name, file.location, paths)):
+            passed.append((name, reason))
+            continue
+        try:
+            key = key_of(str(file.location.parent))
+            logs.append((file, inspected(file, name, sample_of(file, reading), options, reading, key)))
+        except NotALogError as error:
+            refusals.append((file.size, str(error)))
+            passed.append((name, str(error).partition("; ")[0].replace(str(file.location), "it")))
+    if not logs and refusals:
+        raise HowdahError(max(refusals)[1])  # The largest file is the likeliest to be meant.
+    if not logs:
+        others = f" Passed over {Skipped(len(passed), passed)}." if passed else ""
+        raise HowdahError(f"{location} holds no accelerometer log; check the path.{others}")
+    return logs, passed
+
+
+def _name(file: Location, source: Location) -> str:
+    return file.path.removeprefix(source.path).lstrip("/") or file.name
+
+
+def _reason_in_name(name: str, file: Location, paths: set[str]) -> str | None:
+    """Other sensors' files have the same columns, so only their names tell."""
+    if any(map(is_other_sensor, name.split("/"))):
+        return "another kind of sensor"
+    if _KEY.fullmatch(file.name):
+        return "a key to the labels"
+    # Sensor Logger writes up to three accounts of one recording. This one has gravity in it.
+    if file.name.startswith("Accelerometer") and (file.parent / "TotalAcceleration.csv").path in paths:
+        return "TotalAcceleration.csv is read instead"
+    if file.name == "AccelerometerUncalibrated.csv" and (file.parent / "Accelerometer.csv").path in paths:
+        return "Accelerometer.csv is read instead"
+    return None
+
+
+def _parts(source: Location, file: File, log: LogFile, part_bytes: int) -> list[Part]:
+    """A file without times is not cut, since a row's time is the count of all those before it."""
+    ranges: list[Any]
+    if log.dialect:
+        size = file.size * (_USUAL_COMPRESSION if log.dialect.compression else 1)
+        ranges = DelimitedText(file.location, log.dialect).pieces(part_bytes if log.time else file.size)
+    else:
+        from howdah.lib.tables.columnar import layout_of
+
+        layout = layout_of(file.location, log.format)
+        size = layout.rows * _BYTES_A_RECORD
+        count = min(layout.parts, ceil(size / part_bytes)) if log.time else 1
+        ranges = [(each.start, each.stop) for each in equal_ranges(layout.parts, count)]
+    shared = {"log": log.to_json(), "in_folder": file.location != source, "size": size // len(ranges)}
+    return [shared | {"range": list(each)} for each in ranges]

@@ -14,7 +14,7 @@ from howdah.lib.tables.dialect import Dialect
 from howdah.lib.tables.limits import MOST_ROW_BYTES
 from howdah.lib.tables.parsing import Block, BlockParser
 from howdah.lib.tables.sniffing import SAMPLE_BYTES, Choices, sniff
-from howdah.lib.tables.syntax import BadTextError, Syntax, chunks, line_start
+from howdah.lib.tables.syntax import BadTextError, Syntax, chunks, first_lines, line_start
 
 PIECE_BYTES = 64 << 20
 BLOCK_BYTES = 1 << 20
@@ -64,6 +64,7 @@ class DelimitedText:
         quoting: str | None = None,
         skip_lines: int | None = None,
         encoding: str = streams.UTF_8,
+        sample_bytes: int = SAMPLE_BYTES,
     ) -> Self:
         """Work out from the file's start whatever is left as None."""
         location, encoding = Location.parse(location), streams.encoding_named(encoding)
@@ -72,8 +73,7 @@ class DelimitedText:
             raise HowdahError(f"{location} is a folder; name a file in it.")
         compression = streams.compression_of(location)
         with streams.opened(location, compression, encoding) as stream:
-            text = b"".join(chunks(stream, SAMPLE_BYTES, SAMPLE_BYTES))
-        lines = text + b"\n" if len(text) < SAMPLE_BYTES else text[: line_start(text, len(text))]
+            lines = first_lines(stream, sample_bytes)
         try:
             return cls(location, sniff(lines, compression, encoding, choices))
         except BadTextError as error:
@@ -105,7 +105,7 @@ class DelimitedText:
     def blocks(self, piece: Piece) -> Iterator[Block]:
         """Cells are trimmed strings, never null."""
         parser = BlockParser(self.dialect)
-        with self._naming_lines():
+        with self.naming_lines():
             start = self._row_start(parser.syntax, piece.start)
             stop = None if piece.stop is None else self._row_start(parser.syntax, piece.stop)
             held: list[Block] = []  # from a row of totals on, until a later row shows that it is not the last
@@ -121,11 +121,28 @@ class DelimitedText:
                 held[0] = held[0].without_footer()
             yield from held
 
+    def texts(self, piece: Piece) -> Iterator[tuple[int, bytes]]:
+        """The offsets and bytes of runs of whole rows, for a caller that parses them itself."""
+        syntax = Syntax(self.dialect.separator, self.dialect.quoting)
+        start = self._row_start(syntax, piece.start)
+        return self._texts(syntax, start, None if piece.stop is None else self._row_start(syntax, piece.stop))
+
+    def line_at(self, offset: int) -> int:
+        """The number, from 1, of the line that holds this byte. It reads all the text before it."""
+        lines, last = 1, b""
+        with self._opened(0) as stream:
+            for chunk in chunks(stream, offset, BLOCK_BYTES):
+                lines += streams.count_lines(last + chunk) - streams.count_lines(last)
+                last = chunk[-1:]
+        return lines
+
     def _parsed(self, parser: BlockParser, start: int, stop: int | None) -> Iterator[Block]:
+        return (parser.parse(text, offset) for offset, text in self._texts(parser.syntax, start, stop))
+
+    def _texts(self, syntax: Syntax, start: int, stop: int | None) -> Iterator[tuple[int, bytes]]:
         block_bytes = max(BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN * self.dialect.width)
         with self._opened(start) as stream:
-            for offset, text in parser.syntax.blocks(stream, start, stop, block_bytes):
-                yield parser.parse(text, offset)
+            yield from syntax.blocks(stream, start, stop, block_bytes)
 
     def _row_start(self, syntax: Syntax, offset: int) -> int:
         """Where the row that is unfinished at `offset` begins.
@@ -161,17 +178,12 @@ class DelimitedText:
         return streams.opened(self.location, self.dialect.compression, self.dialect.encoding, start)
 
     @contextmanager
-    def _naming_lines(self) -> Iterator[None]:
+    def naming_lines(self) -> Iterator[None]:
         """Lines are counted only when one must be named."""
         try:
             yield
         except BadTextError as error:
-            lines, last = 0, b""
-            with self._opened(0) as stream:
-                for chunk in chunks(stream, error.offset, BLOCK_BYTES):
-                    lines += streams.count_lines(last + chunk) - streams.count_lines(last)
-                    last = chunk[-1:]
-            raise _refusal(self.location, lines, error) from None
+            raise _refusal(self.location, self.line_at(error.offset) - 1, error) from None
 
 
 def _refusal(location: Location, lines_before: int, error: BadTextError) -> HowdahError:

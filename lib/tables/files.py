@@ -1,7 +1,7 @@
 """The files of a table: one, or the parts in a Hive or Spark table's folder."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -65,9 +65,12 @@ class File(NamedTuple):
         return next((name for name, signature in _FORMATS.items() if re.match(signature, start)), "text")
 
 
-def files_of(source: Location) -> list[File]:
-    """In the order of their names, in which 2 comes before 10. Empty files are left out."""
-    files = list(islice(_walk(source, source.require(), {}), MOST_FILES + 1))
+def files_of(source: Location, left_out: Callable[[Location], object] = lambda _: None) -> list[File]:
+    """In the order of their names, in which 2 comes before 10.
+
+    `left_out` hears of the others: those that are empty, hidden, or companions such as a README.
+    """
+    files = list(islice(_walk(source, source.require(), {}, left_out), MOST_FILES + 1))
     if len(files) > MOST_FILES:
         raise HowdahError(
             f"{source} has more than {MOST_FILES:,} files; compact the table, or give one partition."
@@ -75,9 +78,23 @@ def files_of(source: Location) -> list[File]:
     return files
 
 
-def _walk(place: Location, status: Entry, partitions: dict[str, str], depth: int = 0) -> Iterator[File]:
+def first_files(source: Location) -> list[File]:
+    """Enough to judge what kind of source this is."""
+    return list(islice(_walk(source, source.require(), {}, lambda _: None), _FILES_JUDGED))
+
+
+def _walk(
+    place: Location,
+    status: Entry,
+    partitions: dict[str, str],
+    left_out: Callable[[Location], object],
+    depth: int = 0,
+) -> Iterator[File]:
     if not status.is_folder:
-        yield from [File(place, status.size, partitions)] if status.size else []
+        if status.size:
+            yield File(place, status.size, partitions)
+        else:
+            left_out(place)
         return
     if depth > MOST_FOLDER_DEPTH:
         raise HowdahError(f"{place} is over {MOST_FOLDER_DEPTH} folders deep; check for a link that loops.")
@@ -89,9 +106,11 @@ def _walk(place: Location, status: Entry, partitions: dict[str, str], depth: int
         key, sign, value = entry.name.partition("=")
         if entry.is_folder and sign and not key.startswith("."):
             inner = {unquote(key): "" if value == NULL_PARTITION else unquote(value)}
-            yield from _walk(place / entry.name, entry, partitions | inner, depth + 1)
+            yield from _walk(place / entry.name, entry, partitions | inner, left_out, depth + 1)
         elif not _COMPANION.fullmatch(entry.name):
-            yield from _walk(place / entry.name, entry, partitions, depth + 1)
+            yield from _walk(place / entry.name, entry, partitions, left_out, depth + 1)
+        else:
+            left_out(place / entry.name)
 
 
 class TransactionalError(HowdahError):
@@ -108,7 +127,7 @@ def is_table(source: Location) -> bool:
     if is_dataset(source):
         return False
     try:
-        files = list(islice(_walk(source, source.require(), {}), _FILES_JUDGED))
+        files = first_files(source)
     except TransactionalError:
         return True
     return bool(files) and all(map(_holds_rows, files))

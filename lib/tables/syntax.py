@@ -168,6 +168,12 @@ def chunks(stream: BinaryIO, length: int | None, chunk_bytes: int) -> Iterator[b
             length -= len(chunk)
 
 
+def first_lines(stream: BinaryIO, most_bytes: int) -> bytes:
+    """Whole lines, the last of them ended too."""
+    text = b"".join(chunks(stream, most_bytes, most_bytes))
+    return text + b"\n" if len(text) < most_bytes else text[: line_start(text, len(text))]
+
+
 def _with_line_feeds(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 

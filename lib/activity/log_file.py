@@ -1,0 +1,44 @@
+"""All that a task must know to read one file of a log."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from howdah.lib.activity.hapt import Span
+from howdah.lib.tables.dialect import Dialect
+
+WISDM, TEXT = "wisdm", "text"
+
+
+@dataclass(frozen=True)
+class LogFile:
+    name: str  # its path inside the source's folder; or, if it is the source, its name
+    format: str  # WISDM, TEXT, parquet or orc
+    dialect: Dialect | None
+    partitions: dict[str, str]  # the columns that folders such as `user=7` stand for
+    axes: Sequence[str]
+    time: str | None
+    person: str | None
+    device: str | None
+    activity: str | None
+    has_dates: bool
+    notations: dict[str, str | None]  # of the axes and the time, as `tables.columns.Reading` takes them
+    rate: float | None  # in place of `time`
+    owner: str  # in place of `person`
+    clock: str  # the same for files whose times can be compared
+    spans: Sequence[Span] = ()  # in place of `activity`
+
+    @property
+    def numbers(self) -> list[str]:
+        return [*self.axes, *([self.time] if self.time and not self.has_dates else [])]
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.person, self.device, self.activity, self.time, *self.axes) if name]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> Self:
+        return cls(**{**value, "dialect": value["dialect"] and Dialect.from_json(value["dialect"])})

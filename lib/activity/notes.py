@@ -1,0 +1,40 @@
+"""What was assumed about a log, in sentences for the user."""
+
+from collections.abc import Sequence
+
+from howdah.lib.activity import hapt
+from howdah.lib.activity.log_file import LogFile
+from howdah.lib.activity.options import LogOptions
+from howdah.lib.activity.roles import is_other_sensor
+from howdah.lib.wording import counted, some_of
+
+_MOST_LAYOUTS = 3
+
+
+def notes_on(logs: Sequence[LogFile], options: LogOptions) -> tuple[str, ...]:
+    notes = list(dict.fromkeys(map(_columns_read, logs)))[:_MOST_LAYOUTS]
+    if titled := {log.name: log.dialect.rows_above for log in logs if log.dialect and log.dialect.rows_above}:
+        rows = counted(sum(titled.values()), "row")
+        notes.append(f"Passed over {rows} above the records in {some_of(list(titled))}.")
+    nameless = [
+        log.name for log in logs if not log.person and not hapt.session_of(log.name.rpartition("/")[2])
+    ]
+    if nameless and options.person_column is None:
+        notes.append(
+            f"No column names the person in {some_of(nameless)}, so each file is taken for one person. "
+            "If one does, give --person-column."
+        )
+    if options.log_rate and (timed := [log.name for log in logs if log.time]):
+        notes.append(
+            f"--log-rate is not used for the times in {some_of(timed)}, unless you give --time-column none."
+        )
+    if others := [log.name for log in logs if is_other_sensor(log.name)]:
+        notes.append(f"{some_of(others)} is read as an accelerometer's log, though its name says otherwise.")
+    return tuple(notes)
+
+
+def _columns_read(log: LogFile) -> str:
+    meanings = {"time": log.time, "person": log.person, "device": log.device, "activity": log.activity}
+    found = [f"the {meaning} from {column!r}" for meaning, column in meanings.items() if column]
+    found += [f"{log.rate:g} samples a second"] if log.rate else []
+    return f"Reading the axes from the columns {some_of(log.axes)}; {', '.join(found)}."
