@@ -6,6 +6,8 @@ import click
 
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
+from howdah.lib.activity.options import LogOptions
+from howdah.lib.activity.pack_options import ActivityChoice
 from howdah.lib.execution import Execution
 from howdah.lib.scoring.options import ScoringOptions
 from howdah.lib.tables.options import ReadingOptions
@@ -19,24 +21,25 @@ MOST_CLASSES_SHOWN = 20
 @click.command("evaluate")
 @click.argument("model")
 @click.argument("data")
-@options_from(ScoringOptions, ReadingOptions, Execution)
+@options_from(ScoringOptions, ReadingOptions, ActivityChoice, LogOptions, Execution)
 @json_option
 def command(model: str, data: str, as_json: bool, **options: Any) -> None:
-    """Score MODEL, a model file or a run, on the labelled images or the table in DATA.
+    """Score MODEL, a model file or a run, on the labelled images, table or logs in DATA.
 
-    DATA is a packed data set, a folder per class, a tar or zip of one, or a table. Its test split is scored,
-    or all of it if it has no splits. Classes and columns are matched by name.
+    DATA is a packed data set, a folder per class, a tar or zip of one, a table, or accelerometer logs. Its
+    test split is scored, or all of it if it has no splits. Classes and columns are matched by name.
 
     \b
     Examples:
       howdah evaluate run/ new-photos/
       howdah evaluate run/ last-month.csv
+      howdah evaluate run/ new-people/ --activities walking,jogging
       howdah evaluate hdfs:///runs/rocks hdfs:///data/rocks --split validation
     """
-    from howdah.drivers.evaluate import ClassesScored, Evaluation, evaluate
+    from howdah.drivers.evaluate import ActivityEvaluation, ClassesScored, Evaluation, evaluate
 
     result = evaluate(model, data, **options)
-    unit = "images" if isinstance(result, Evaluation) else "rows"
+    unit = {Evaluation: "images", ActivityEvaluation: "windows"}.get(type(result), "rows")
     if isinstance(result, ClassesScored):
         headline = f"Accuracy {result.accuracy:.2%}, macro-F1 {result.macro_f1:.3f}, {_scope(result, unit)}."
         show(result, as_json, "\n".join([headline, "", *_table(result, unit)]))
@@ -54,6 +57,9 @@ def _scope(result: "Scored", unit: str) -> str:
     skipped = f", {result.skipped:,} skipped" if result.skipped else ""
     if lacking := getattr(result, "without_target", 0):
         skipped += " for having no target" if lacking == result.skipped else f", {lacking:,} with no target"
+    if unit == "windows":  # what was skipped is samples, of which a warning has told
+        unlabelled = getattr(result, "unlabelled", 0)
+        skipped = f", and {unlabelled:,} with no label" if unlabelled else ""
     return f"on {scope} ({unit}: {result.records:,}{skipped})"
 
 

@@ -6,10 +6,12 @@ import click
 
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
+from howdah.lib.activity.options import LogOptions
+from howdah.lib.activity.pack_options import WindowOptions
 from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
 from howdah.lib.records.options import OutputOptions
-from howdah.lib.tables.options import TableOptions
+from howdah.lib.tables.options import ReadingOptions, TableOptions
 from howdah.lib.wording import some_of
 
 
@@ -21,6 +23,7 @@ def command() -> None:
     Example:
       howdah pack images photos/ photos.packed
       howdah pack table houses.csv houses.packed --target price
+      howdah pack activity logs/ logs.packed
     """
 
 
@@ -74,6 +77,34 @@ def table(source: str, destination: str, as_json: bool, **options: Any) -> None:
     show(packed, as_json, "\n".join([sentence, *_kinds(packed.inputs)]))
 
 
+@command.command("activity")
+@click.argument("source", metavar="SRC")
+@click.argument("destination", metavar="DST")
+@options_from(WindowOptions, LogOptions, ReadingOptions, Execution)
+@json_option
+def activity(source: str, destination: str, as_json: bool, **options: Any) -> None:
+    """Cut the accelerometer logs in SRC into windows, in the new folder DST.
+
+    SRC is a file or a folder of WISDM or Actitracker lines, or of tables with named columns. Units and
+    rates are worked out. People are divided 80:10:10; unlabelled windows are kept for `howdah pretrain`.
+
+    \b
+    Examples:
+      howdah pack activity logs/ logs.packed
+      howdah pack activity wisdm/raw/phone/accel wisdm.packed --activities A,B,C,D,E --test-people 1600,1611
+      howdah pack activity hdfs:///raw/watches hdfs:///data/watches --window-seconds 5 --window-rate 50
+    """
+    from howdah.drivers.pack_activity import pack_activity
+
+    packed = pack_activity(source, destination, **options)
+    what, form = (
+        f"windows of {len(packed.classes):,} activities",
+        f"{packed.window_seconds:g} s at {packed.window_rate:g} Hz",
+    )
+    people = [f"  {split}: {some_of(names, 20)}" for split, names in packed.people.items()]
+    show(packed, as_json, "\n".join([_sentence(packed, what, form, " samples"), *people]))
+
+
 def _kinds(inputs: dict[str, str]) -> list[str]:
     return [
         f"  {kind}: {some_of([name for name in inputs if inputs[name] == kind], 20)}"
@@ -81,9 +112,9 @@ def _kinds(inputs: dict[str, str]) -> list[str]:
     ]
 
 
-def _sentence(packed: Any, what: str, form: object) -> str:
+def _sentence(packed: Any, what: str, form: object, unit: str = "") -> str:
     splits = ", ".join(f"{rows:,} {split}" for split, rows in packed.splits.items())
-    skipped = f" Skipped {packed.skipped:,}." if packed.skipped else ""
+    skipped = f" Skipped {packed.skipped:,}{unit}." if packed.skipped else ""
     return (
         f"Packed {packed.records:,} {what} ({splits}) "
         f"as {form} into {packed.dataset} in {packed.seconds:.1f} s.{skipped}"

@@ -6,6 +6,8 @@ import click
 
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
+from howdah.lib.activity.options import LogOptions
+from howdah.lib.activity.pack_options import TimelineOptions
 from howdah.lib.execution import Execution
 from howdah.lib.scoring.options import KeepOptions, ScoringOptions
 from howdah.lib.tables.options import ReadingOptions
@@ -18,21 +20,22 @@ MOST_CLASSES_SHOWN = 5
 @click.argument("model")
 @click.argument("data")
 @click.argument("destination", metavar="DST")
-@options_from(KeepOptions, ScoringOptions, ReadingOptions, Execution)
+@options_from(KeepOptions, ScoringOptions, ReadingOptions, TimelineOptions, LogOptions, Execution)
 @json_option
 def command(model: str, data: str, destination: str, as_json: bool, **options: Any) -> None:
-    """Write what MODEL, a model file or a run, predicts for every image or row in DATA.
+    """Write what MODEL, a model file or a run, predicts for every image, row or window in DATA.
 
-    DATA is a folder, a tar or zip, one image, a table or a packed data set. DST becomes a folder of Parquet
-    files, or one CSV file if its name ends in .csv.
+    DATA is a folder, a tar or zip, one image, a table, accelerometer logs or a packed data set. DST becomes
+    a folder of Parquet files, or one CSV file if its name ends in .csv. Logs give a timeline.
 
     \b
     Examples:
       howdah predict run/ new-photos/ answers.csv
       howdah predict run/ customers.csv answers.csv --keep customer_id
+      howdah predict run/ phone.csv timeline.csv --merge
       howdah predict hdfs:///runs/rocks hdfs:///raw/today hdfs:///answers/today
     """
-    from howdah.drivers.predict import predict
+    from howdah.drivers.predict import ActivityPredicted, predict
 
     result = predict(model, data, destination, **options)
     shown = [f"{count:,} × {name}" for name, count in result.counts.items()][:MOST_CLASSES_SHOWN]
@@ -40,6 +43,8 @@ def command(model: str, data: str, destination: str, as_json: bool, **options: A
         shown.append(f"{others:,} of other classes")
     if result.records and not result.counts:
         shown.append(counted(result.records, "value"))
-    if result.skipped:
+    if result.skipped and isinstance(result, ActivityPredicted):
+        shown.append(f"and {counted(result.skipped, 'sample')} in no window")
+    elif result.skipped:
         shown.append(f"{result.skipped:,} unreadable")
     show(result, as_json, f"Wrote {result.predictions} in {result.seconds:.1f} s: {', '.join(shown)}.")

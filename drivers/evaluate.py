@@ -1,6 +1,7 @@
 """`howdah evaluate`: how often a model is right, or by how much it is wrong."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -11,7 +12,7 @@ from howdah.lib.progress import log
 from howdah.lib.scoring import metrics
 from howdah.lib.scoring.metrics import Residuals
 from howdah.lib.scoring.tally import Tally
-from howdah.lib.storage import Place
+from howdah.lib.storage import Location, Place
 from howdah.lib.wording import some_classes
 
 Fields = dict[str, Any]
@@ -43,6 +44,14 @@ class Evaluation(ClassesScored):
 
 
 @dataclass(frozen=True)
+class ActivityEvaluation(ClassesScored):
+    """`records` are windows, and `skipped` the lines and samples that no window holds."""
+
+    dropped: dict[str, int]  # those, by reason
+    unlabelled: int  # windows
+
+
+@dataclass(frozen=True)
 class RowsScored(Scored):
     without_target: int  # of `skipped`
     skipped_rows: dict[int, str]  # the first 100 that could not be read, each with its reason
@@ -65,13 +74,16 @@ class RegressionEvaluation(RowsScored):
 
 def evaluate(
     model: Place, data: Place, **options: Any
-) -> Evaluation | TableEvaluation | RegressionEvaluation:
-    """Score a model file or a run on labelled images or on a table.
+) -> Evaluation | TableEvaluation | RegressionEvaluation | ActivityEvaluation:
+    """Score a model file or a run on labelled images, a table or accelerometer logs.
 
-    The options are those of `ScoringOptions` and `Execution`, and for a raw table `ReadingOptions`.
+    The options are those of `ScoringOptions` and `Execution`; for a raw table or log `ReadingOptions`; and
+    for a log `activities` and `LogOptions`.
     """
-    started = time.monotonic()
-    with scoring(Order.parse(model, data, None, options)) as job:
+    started, order = time.monotonic(), Order.parse(model, data, None, options)
+    if order.kind == "activity":
+        return _evaluate_activities(order, started)
+    with scoring(order) as job:
         parts = [part for _, part in job.run(job.EVALUATE, "Evaluating")]
     tally = Tally.joined(parts, job.parts_count_from_one)
     confusion = metrics.added(part["confusion"] for part in parts)
@@ -87,13 +99,33 @@ def evaluate(
     }
     named = {place: reason for place, reason in tally.skipped.named}  # noqa: C416
     if job.model.kind == "images":
-        return Evaluation(**fields, **_class_scores(job, confusion), skipped_files=named)
+        return Evaluation(
+            **fields, **_class_scores(job.model.classes, confusion, job.UNIT), skipped_files=named
+        )
     without_target = tally.inputs - records - tally.skipped.total
     fields |= {"without_target": without_target, "skipped_rows": named} | tally.of_table
     if job.model.classes:
-        _require_known_class(job, confusion)
-        return TableEvaluation(**fields, **_class_scores(job, confusion))
+        _require_known_class(order.data, job.model.classes, confusion)
+        return TableEvaluation(**fields, **_class_scores(job.model.classes, confusion, job.UNIT))
     return RegressionEvaluation(**fields, rmse=residuals.rmse, mae=residuals.mae, r2=residuals.r2)
+
+
+def _evaluate_activities(order: Order, started: float) -> ActivityEvaluation:
+    from howdah.drivers.scoring_activity import scored_windows
+
+    with scored_windows(order) as scored:
+        confusion, unlabelled = scored.confusion()
+    _require_known_class(order.data, scored.model.classes, confusion)
+    return ActivityEvaluation(
+        records=metrics.records(confusion),
+        skipped=scored.outcome.dropped.total,
+        split=scored.split,
+        digest=scored.model.digest,
+        seconds=time.monotonic() - started,
+        dropped=dict(scored.outcome.dropped.counts.most_common()),
+        unlabelled=unlabelled,
+        **_class_scores(scored.model.classes, confusion, "windows"),
+    )
 
 
 def _report_skipped(job: Scoring[Any, Any], tally: Tally, records: int) -> None:
@@ -107,17 +139,17 @@ def _report_skipped(job: Scoring[Any, Any], tally: Tally, records: int) -> None:
     tally.warn_of_table()
 
 
-def _require_known_class(job: Scoring[Any, Any], confusion: metrics.Confusion) -> None:
-    if confusion.keys().isdisjoint(job.model.classes):
+def _require_known_class(data: Location, classes: Sequence[str], confusion: metrics.Confusion) -> None:
+    if confusion.keys().isdisjoint(classes):
         raise HowdahError(
-            f"{job.order.data} has {some_classes(list(confusion))}, but the model knows only "
-            f"{some_classes(job.model.classes)}; spell them as it does, or use `howdah predict`."
+            f"{data} has {some_classes(list(confusion))}, but the model knows only "
+            f"{some_classes(classes)}; spell them as it does, or use `howdah predict`."
         )
 
 
-def _class_scores(job: Scoring[Any, Any], confusion: dict[str, dict[str, int]]) -> Fields:
-    if unknown := tuple(sorted(confusion.keys() - set(job.model.classes))):
-        log.warning("The model lacks %s, whose %s all count as wrong.", some_classes(unknown), job.UNIT)
+def _class_scores(classes: Sequence[str], confusion: dict[str, dict[str, int]], unit: str) -> Fields:
+    if unknown := tuple(sorted(confusion.keys() - set(classes))):
+        log.warning("The model lacks %s, whose %s all count as wrong.", some_classes(unknown), unit)
     answered = {name for row in confusion.values() for name in row}
     common = {name for name, row in confusion.items() if sum(row.values()) >= LEAST_TO_EXPECT}
     if ignored := sorted(common - answered - set(unknown)):

@@ -36,13 +36,24 @@ class TablePredicted(Predicted):
     empty_rows: int
 
 
+@dataclass(frozen=True)
+class ActivityPredicted(Predicted):
+    """`records` and `counts` are windows, and `skipped` the lines and samples that no window holds."""
+
+    dropped: dict[str, int]  # those, by reason
+
+
 def predict(model: Place, data: Place, destination: Place, **options: Any) -> Predicted:
     """Write a new folder of Parquet parts, or one CSV file if `destination` ends in .csv.
 
-    The options are those of `ScoringOptions` and `Execution`, and for a table `keep` and `ReadingOptions`.
+    The options are those of `ScoringOptions` and `Execution`; for a table `keep` and `ReadingOptions`; and
+    for an accelerometer log `merge`, `LogOptions` and `ReadingOptions`.
     """
     started, target = time.monotonic(), Location.parse(destination)
-    with scoring(Order.parse(model, data, target, options)) as job:
+    order = Order.parse(model, data, target, options)
+    if order.kind == "activity":
+        return _predict_activities(order, target, started)
+    with scoring(order) as job:
         output = job.run(job.PREDICT, "Predicting")
         _publish(job, _written(job, output), target)
     tally = Tally.joined((part for _, part in output), job.parts_count_from_one)
@@ -53,11 +64,31 @@ def predict(model: Place, data: Place, destination: Place, **options: Any) -> Pr
         predictions=str(target),
         records=tally.inputs - tally.skipped.total,
         skipped=tally.skipped.total,
-        counts=dict(sorted(counts.items(), key=lambda each: (-each[1], each[0]))),
+        counts=_commonest_first(counts),
         digest=job.model.digest,
         seconds=time.monotonic() - started,
     )
     return result if job.model.kind == "images" else TablePredicted(**vars(result), **tally.of_table)
+
+
+def _predict_activities(order: Order, target: Location, started: float) -> ActivityPredicted:
+    from howdah.drivers.scoring_activity import scored_windows
+
+    with scored_windows(order) as scored:
+        counts = scored.write_timeline(target)
+    return ActivityPredicted(
+        predictions=str(target),
+        records=counts.total(),
+        skipped=scored.outcome.dropped.total,
+        counts=_commonest_first(counts),
+        digest=scored.model.digest,
+        seconds=time.monotonic() - started,
+        dropped=dict(scored.outcome.dropped.counts.most_common()),
+    )
+
+
+def _commonest_first(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda each: (-each[1], each[0])))
 
 
 def _written(job: Scoring[Any, Any], output: Pairs) -> list[Written]:

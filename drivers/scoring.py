@@ -17,6 +17,9 @@ from howdah.drivers.submission import (
     run_job,
 )
 from howdah.jobs.scoring import ScoringJob
+from howdah.lib.activity.options import LogOptions
+from howdah.lib.activity.pack_options import ActivityChoice, TimelineOptions
+from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.nets.model_file import MODEL_FILE, find_model, model_kind
 from howdah.lib.options import refuse_unknown
@@ -46,6 +49,10 @@ class Order:
     chosen: ScoringOptions
     reading: ReadingOptions
     keeping: KeepOptions
+    log: LogOptions
+    timeline: TimelineOptions
+    choice: ActivityChoice
+    kind: str  # of the model
 
     @classmethod
     def parse(cls, model: Place, data: Place, destination: Place | None, options: dict[str, Any]) -> Self:
@@ -54,8 +61,17 @@ class Order:
             target.require_free()
         chosen = Execution.take_from(options), ScoringOptions.take_from(options)
         tables = ReadingOptions.take_from(options), KeepOptions.take_from(options if target else {})
+        logs = (
+            LogOptions.take_from(options),
+            TimelineOptions.take_from(options if target else {}),
+            ActivityChoice.take_from({} if target else options),
+        )
         refuse_unknown(options)
-        return cls(find_model(Location.parse(model)), Location.parse(data), target, *chosen, *tables)
+        model_file = find_model(Location.parse(model))
+        kind = model_kind(model_file)
+        if kind != "activity" and (given := [flag for each in logs for flag in each.given()]):
+            raise HowdahError(f"{given[0]} is for a model of activities, and this is not one; leave it out.")
+        return cls(model_file, Location.parse(data), target, *chosen, *tables, *logs, kind)
 
     @property
     def places(self) -> list[Location]:
@@ -94,7 +110,11 @@ class Scoring(ABC, Generic[AnyModel, AnyInputs]):
         return False
 
     def settings(self, data: Location) -> dict[str, Any]:
-        return {"model": str(self._reachable_model()), "data": str(data), "work": str(self.work)}
+        return {
+            "model": str(reachable_model(self.order, self.work)),
+            "data": str(data),
+            "work": str(self.work),
+        }
 
     def submit(self, request: JobRequest, phase: str, total: int) -> Pairs:
         return run_job(request, self.execution, self.work, (phase, total, self.UNIT))
@@ -104,16 +124,17 @@ class Scoring(ABC, Generic[AnyModel, AnyInputs]):
         worthwhile = int(seconds / LEAST_SECONDS_PER_TASK[str(self.execution.runner)])
         return max(1, min(worthwhile, self.execution.workers or default_workers(self.execution)))
 
-    def _reachable_model(self) -> Location:
-        if self.order.model_file.origin == self.work.origin:
-            return self.order.model_file
-        self.order.model_file.copy_to(self.work / MODEL_FILE)
-        return self.work / MODEL_FILE
+
+def reachable_model(order: Order, work: Location) -> Location:
+    if order.model_file.origin == work.origin:
+        return order.model_file
+    order.model_file.copy_to(work / MODEL_FILE)
+    return work / MODEL_FILE
 
 
 def scoring(order: Order) -> AbstractContextManager[Scoring[Any, Any]]:
-    """The one place that tells the kinds apart. Neither pays for the other's imports."""
-    if model_kind(order.model_file) == "table":
+    """For images or a table. Neither pays for the other's imports."""
+    if order.kind == "table":
         from howdah.drivers.scoring_tables import table_scoring
 
         return table_scoring(order)

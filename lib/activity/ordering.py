@@ -1,7 +1,6 @@
 """Put one sensor's rows in order of time, and repair what its clock did to them."""
 
 from bisect import bisect_left, insort
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +31,7 @@ def tracks_of(times: Times, values: Floats) -> list[Integers]:
     # In a shuffled file the usual step is itself huge, so all of it is one piece, and is sorted.
     firsts = np.append(0, np.flatnonzero(sizes > _JUMP * middle(sizes[sizes > 0])) + 1)
     earliest, latest = np.minimum.reduceat(times, firsts), np.maximum.reduceat(times, firsts)
-    pieces = [np.arange(*ends) for ends in pairwise([*firsts, len(times)])]
+    pieces = np.split(np.arange(len(times)), firsts[1:])
     tracks = (np.concatenate([pieces[each] for each in chain]) for chain in _chains(earliest, latest))
     return [rows[track[np.argsort(times[track], kind="stable")]] for track in tracks]
 

@@ -18,6 +18,9 @@ class WindowPreparation:
     def length(self) -> int:
         return round(self.rate * self.seconds)
 
+    def __str__(self) -> str:
+        return f"{self.seconds:g} s at {self.rate:g} Hz"
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -13,18 +13,20 @@ from howdah.lib.activity.preparation import GRAVITY, WindowPreparation
 from howdah.lib.activity.readings import UNLABELLED
 from howdah.lib.activity.resampling import resampled
 from howdah.lib.activity.units import GRAVITY_IN, TICKS_A_SECOND, UnusableLogError, time_unit_of, unit_of
-from howdah.lib.arrays import Floats
+from howdah.lib.arrays import Floats, Integers
 
 Labels = NDArray[np.int32]
 
+UNWANTED = -2  # the label of samples that are to get no window
 GAP_SECONDS = 0.5  # a longer step ends a recording
 LEAST_RATE = 0.4  # of the windows' rate
 _SHORTFALL = 0.9  # of a step, by which jitter may leave a recording short of its last window's last sample
 
-DUPLICATE = "duplicate rows"
+DUPLICATE = "repeating another"
 TOO_SHORT = "in stretches shorter than a window"
 LEFT_OVER = "left over after a stretch's last window"
 TOO_SPARSE = "sampled too slowly"
+OTHER_ACTIVITY = "of other activities"
 
 
 class Cut(NamedTuple):
@@ -37,11 +39,20 @@ class Cut(NamedTuple):
     time_unit: str | None  # as given or worked out; None if there was too little to tell
     unit: str | None
 
+    def only(self, chosen: slice | NDArray[np.bool_]) -> "Cut":
+        columns = self.starts, self.ends, self.labels, self.samples, self.is_shifted
+        return Cut._make([*(each[chosen] for each in columns), self.dropped, self.time_unit, self.unit])
 
-class _Track(NamedTuple):
+
+class Track(NamedTuple):
     times: Times
     values: Floats
     labels: Labels | None
+
+    def rows(self, chosen: slice | Integers) -> "Track":
+        return Track(
+            self.times[chosen], self.values[chosen], None if self.labels is None else self.labels[chosen]
+        )
 
 
 def cut_windows(
@@ -60,7 +71,7 @@ def cut_windows(
     shows. A window starts every 1 / `shifts` of its length. Too few samples give no window and no error;
     an unclear unit, or a rate too low for any window, raises `UnusableLogError`.
     """
-    tracks = _in_order(_Track(np.asarray(times, np.float64), np.asarray(values, np.float32), labels))
+    tracks = _in_order(Track(np.asarray(times, np.float64), np.asarray(values, np.float32), labels))
     dropped = Counter({DUPLICATE: len(times) - sum(len(track.times) for track in tracks)})
     step = typical_step(max((track.times for track in tracks), key=len)) if len(times) else 0.0
     time_unit = time_unit or (time_unit_of(step) if step else None)
@@ -86,23 +97,18 @@ def cut_windows(
     return Cut(starts, ends, window_labels, samples, is_shifted, counts, time_unit, unit)
 
 
-def _in_order(given: _Track) -> list[_Track]:
-    times, values, labels = given
-    if (times[1:] > times[:-1]).all():
+def _in_order(given: Track) -> list[Track]:
+    if (given.times[1:] > given.times[:-1]).all():
         return [given]
-    return [
-        _Track(times[rows], values.take(rows, axis=0), None if labels is None else labels[rows])
-        for rows in tracks_of(times, values)
-    ]
+    return [given.rows(rows) for rows in tracks_of(given.times, given.values)]
 
 
-def _recordings(track: _Track, ticks: float, step: float, preparation: WindowPreparation) -> Iterator[_Track]:
+def _recordings(track: Track, ticks: float, step: float, preparation: WindowPreparation) -> Iterator[Track]:
     """The track in seconds, cut at its gaps."""
     gap = max(GAP_SECONDS, 1 / (LEAST_RATE * preparation.rate))
     times = unbatched(track.times / ticks, step, gap)
-    for start, stop in _between(times[1:] - times[:-1] > gap):
-        labels = None if track.labels is None else track.labels[start:stop]
-        yield _Track(times[start:stop], track.values[start:stop], labels)
+    in_seconds = Track(times, track.values, track.labels)
+    return (in_seconds.rows(slice(*ends)) for ends in _between(times[1:] - times[:-1] > gap))
 
 
 def _between(is_break: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
@@ -110,14 +116,18 @@ def _between(is_break: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
 
 
 def _cut_recording(
-    recording: _Track, preparation: WindowPreparation, shifts: int, dropped: Counter[str]
+    recording: Track, preparation: WindowPreparation, shifts: int, dropped: Counter[str]
 ) -> tuple[Times, Labels, Floats, NDArray[np.bool_]] | None:
     times, values, labels = recording
     starts, window_labels, is_shifted = list[float](), list[int](), list[bool]()
     for first, stop in [(0, len(times))] if labels is None else _between(labels[1:] != labels[:-1]):
+        label = UNLABELLED if labels is None or first == stop else int(labels[first])
+        if label == UNWANTED:
+            dropped[OTHER_ACTIVITY] += stop - first
+            continue
         for start, shift in _starts(times[first:stop], preparation, shifts, dropped):
             starts.append(start)
-            window_labels.append(UNLABELLED if labels is None else labels[first])
+            window_labels.append(label)
             is_shifted.append(shift > 0)
     if not starts:
         return None

@@ -1,0 +1,52 @@
+"""What the jobs that read an accelerometer log share."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from howdah.jobs.base import HowdahJob
+from howdah.lib.activity.blocks import BlockWriter
+from howdah.lib.activity.gathering import Parcel, PersonCutter
+from howdah.lib.activity.preparation import WindowPreparation
+from howdah.lib.activity.sources import LogSource
+from howdah.mappers.pack_activity import spill_part
+
+
+class ByPersonJob(HowdahJob):
+    """The settings are `source`, a `LogSource`; `preparation`; `cutting`, for `PersonCutter`; and `work`.
+
+    In:       a part's number, and the part.
+    Shuffle:  person → each `Parcel` of their samples; a part's number → the lines that it dropped.
+    Out:      "person" → the account of each, with what `use` adds; "lines" → a part's number and its drops.
+    """
+
+    @cached_property
+    def source(self) -> LogSource:
+        return LogSource.from_json(self.settings["source"])
+
+    @cached_property
+    def blocks(self) -> BlockWriter:
+        return BlockWriter(self.place("work"))
+
+    def use(self, cutter: PersonCutter) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def mapper(self, _: None, numbered: list[Any]) -> Iterator[tuple[Any, Any]]:
+        number, part = numbered
+        yield from spill_part(self.source, number, part, self.blocks)
+        self.advance()
+
+    def mapper_final(self) -> None:
+        self.blocks.flush()
+
+    def reducer(self, key: str | int, values: Iterator[Any]) -> Iterator[tuple[str, Any]]:
+        if isinstance(key, int):
+            yield "lines", (key, next(values))
+            return
+        preparation = WindowPreparation.from_json(self.settings["preparation"])
+        parcels, work = [Parcel(*each) for each in values], self.place("work")
+        cutter = PersonCutter(
+            key, parcels, work, preparation, self.source.options, **self.settings["cutting"]
+        )
+        found = self.use(cutter)
+        yield "person", {"person": key, **found, **cutter.account()}

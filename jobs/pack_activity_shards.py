@@ -1,0 +1,24 @@
+"""The second job behind `howdah pack activity`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from howdah.jobs.base import HowdahJob
+from howdah.lib.activity.packing import ShardPlan
+from howdah.mappers.pack_activity import write_shards
+
+
+class WindowShardsJob(HowdahJob):
+    """Write shuffled windows and their spectrograms. The settings are a `ShardPlan`.
+
+    In:   a list of shards, each as its split and its number.
+    Out:  "shard" → a summary of each. There is no shuffle.
+    """
+
+    def mapper(self, _: None, shards: list[Any]) -> Iterator[tuple[str, Any]]:
+        for summary in write_shards(ShardPlan.from_json(self.settings), shards, self.advance):
+            yield "shard", summary
+
+
+if __name__ == "__main__":
+    WindowShardsJob.run()
