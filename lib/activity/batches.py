@@ -57,7 +57,7 @@ def _clean_block(text: bytes, file: LogFile, parser: BlockParser) -> Block | Non
     if len(dialect.kept) < dialect.width:
         return None
     kinds = {name: pa.dictionary(pa.int32(), pa.string()) for name in file.columns if name in dialect.columns}
-    kinds |= dict.fromkeys([file.time] if file.time in kinds else [], pa.string())
+    kinds |= dict.fromkeys(kinds.keys() & file.dates, pa.string())
     kinds |= dict.fromkeys(file.numbers, pa.float64())
     is_quoted = dialect.quoting != "none" and b'"' in text
     try:

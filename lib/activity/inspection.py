@@ -13,7 +13,7 @@ from howdah.lib.activity.batches import with_partitions
 from howdah.lib.activity.log_file import TEXT, WISDM, LogFile
 from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.roles import NotALogError, Roles, roles_of
-from howdah.lib.activity.stamps import are_dates, finest_time, with_usual_fractions
+from howdah.lib.activity.stamps import are_dates, day_column, finest_time, with_usual_fractions
 from howdah.lib.errors import HowdahError, StoreUnavailableError
 from howdah.lib.tables import streams
 from howdah.lib.tables.cells import as_text, is_plain, is_text, matches
@@ -21,7 +21,7 @@ from howdah.lib.tables.columns import NUMBER, TIME
 from howdah.lib.tables.delimited import DelimitedText
 from howdah.lib.tables.dialect import Dialect
 from howdah.lib.tables.files import File
-from howdah.lib.tables.headers import column_names, kind_of
+from howdah.lib.tables.headers import column_names
 from howdah.lib.tables.names import listing
 from howdah.lib.tables.notation import evidence_of, pooled, settled_notation
 from howdah.lib.tables.options import ReadingOptions
@@ -90,6 +90,7 @@ def inspected(
         partitions=file.partitions,
         axes=roles.axes,
         time=time,
+        day=day_column(batch, time, roles.times) if time and has_dates else None,
         person=roles.person,
         device=roles.device,
         activity=roles.activity,
@@ -150,7 +151,7 @@ def _check_cells(batch: pa.RecordBatch, roles: Roles, where: object) -> None:
             raise HowdahError(f"The column {name!r} of {where} holds {kind}; name one of single values.")
     for name in roles.axes:
         cells = list(filter(None, as_text(batch[name]).to_pylist()))
-        if cells and not any(kind_of(cell) == "number" or cell.lower() == "nan" for cell in cells):
+        if cells and not any(re.search(r"\d|^(?i:nan?|null)$", cell) for cell in cells):
             raise NotALogError(
                 f"{where} has no numbers in the column {name!r}, but {cells[0]!r}; name the --axes."
             )
@@ -158,14 +159,17 @@ def _check_cells(batch: pa.RecordBatch, roles: Roles, where: object) -> None:
 
 def _notations(log: LogFile, batch: pa.RecordBatch, reading: ReadingOptions) -> dict[str, str | None]:
     """What settles 1,234 and 01/02/2024. Without any comma, 1.234 is taken as it stands."""
-    notations = dict.fromkeys(log.numbers, reading.decimal)
     written = [name for name in log.numbers if is_text(batch[name])]
+    has_points = any(matches(batch[name], r".*\..*").any() for name in written)
+    notations: dict[str, str | None] = dict.fromkeys(
+        log.numbers, reading.decimal or ("point" if has_points else None)
+    )
     if any(matches(batch[name], ".*,.*").any() for name in written):
         evidence = {name: evidence_of(batch[name]) for name in written}
         table = pooled(evidence.values())
         for name, own in evidence.items():
             notations[name] = settled_notation(name, NUMBER, own, table, reading, has_points=True)
-    if log.time and log.has_dates:
-        own = evidence_of(with_usual_fractions(batch[log.time]))
-        notations[log.time] = settled_notation(log.time, TIME, own, own, reading, has_points=True)
+    for name in log.dates:
+        own = evidence_of(with_usual_fractions(batch[name]))
+        notations[name] = settled_notation(name, TIME, own, own, reading, has_points=True)
     return notations

@@ -18,6 +18,7 @@ class LogFile:
     partitions: dict[str, str]  # the columns that folders such as `user=7` stand for
     axes: Sequence[str]
     time: str | None
+    day: str | None  # if `time` is only the time of day
     person: str | None
     device: str | None
     activity: str | None
@@ -33,8 +34,17 @@ class LogFile:
         return [*self.axes, *([self.time] if self.time and not self.has_dates else [])]
 
     @property
+    def dates(self) -> list[str]:
+        """The columns that add up to the time."""
+        return [name for name in (self.day, self.time) if name and self.has_dates]
+
+    @property
     def columns(self) -> list[str]:
-        return [name for name in (self.person, self.device, self.activity, self.time, *self.axes) if name]
+        return [
+            name
+            for name in (self.person, self.device, self.activity, self.time, self.day, *self.axes)
+            if name
+        ]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

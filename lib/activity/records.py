@@ -80,7 +80,10 @@ class RecordReader:
         if name is None:
             return self._rows_before + rows.block.places.astype(np.float64)
         if self.file.has_dates:
-            return seconds_of(batch[name], self.file.notations[name], self.file.name)
+            seconds = [
+                seconds_of(batch[each], self.file.notations[each], self.file.name) for each in self.file.dates
+            ]
+            return np.asarray(np.sum(seconds, axis=0))
         return self._numbers(batch, name)
 
     def _numbers(self, batch: pa.RecordBatch, name: str) -> np.ndarray:
@@ -129,7 +132,7 @@ def _named(
     batch: pa.RecordBatch, column: str | None, missing: tuple[str, ...], default: str | None = None
 ) -> Names:
     if column is None:
-        names = (default,) if default else ()
+        names: tuple[str, ...] = (default,) if default else ()
         return np.full(len(batch), 0 if names else UNLABELLED, np.int32), names
     cells = batch[column]
     if pa.types.is_dictionary(cells.type) and text.is_text(cells.dictionary) and not cells.null_count:

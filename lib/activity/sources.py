@@ -135,6 +135,8 @@ def _logs_in(
             passed.append((name, str(error).partition("; ")[0].replace(str(file.location), "it")))
     if not logs and refusals:
         raise HowdahError(max(refusals)[1])  # The largest file is the likeliest to be meant.
+    if left_out == [location]:
+        raise HowdahError(f"{location} is empty; check the path.")
     if not logs:
         others = f" Passed over {Skipped(len(passed), passed)}." if passed else ""
         raise HowdahError(f"{location} holds no accelerometer log; check the path.{others}")

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from howdah.lib.errors import HowdahError
 from howdah.lib.tables.cells import as_text, is_text, matches, rewritten
@@ -26,10 +27,19 @@ def are_dates(cells: pa.Array) -> bool:
     return 2 * int(matches(cells, r".*\d:\d\d.*|\d+[-/]\w+[-/]\d+").sum()) > len(cells)
 
 
+def day_column(sample: pa.RecordBatch, time: str, others: Sequence[str]) -> str | None:
+    """The column of dates that goes with a time of day, without which two days would overlap."""
+    if not matches(as_text(sample[time]), r"\d\d?:.*").any():
+        return None
+    dated = (name for name in others if are_dates(sample[name]))
+    return next((name for name in dated if not matches(as_text(sample[name]), ".*:.*").any()), None)
+
+
 def seconds_of(cells: pa.Array, notation: str | None, where: object) -> np.ndarray:
     """NaN for what is no date."""
     if pa.types.is_temporal(cells.type):
         return stored_times(cells)
+    cells = pc.utf8_trim_whitespace(as_text(cells))
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             return stored_times(cells.cast(pa.timestamp("ns", zone)))

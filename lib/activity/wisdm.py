@@ -12,8 +12,8 @@ from howdah.lib.tables.headers import column_names
 
 WIDTH = 6
 _NUMBER = r" *[-+]?\d[\d.]*(?:[eE][-+]?\d+)? *"
-_RECORD = re.compile(rf"[^,;\r\n]*,[^,;\r\n]*(?:,{_NUMBER}){{4}},?;".encode())
-_START = re.compile(rf"(?:\A|(?<=[\r\n]))[^,;\r\n]*,[^,;\r\n]*,{_NUMBER},".encode())
+_RECORD = re.compile(rf"(?<![^;\r\n])[^,;\r\n]*,[^,;\r\n]*(?:,{_NUMBER}){{4}},?;".encode())
+_START = re.compile(rf"(?<![^\r\n])[^,;\r\n]*,[^;\r\n]*,{_NUMBER}[,;]".encode())  # sound or flawed
 
 
 def dialect_of(head: bytes, compression: str | None, encoding: str) -> Dialect | None:
@@ -27,8 +27,6 @@ def dialect_of(head: bytes, compression: str | None, encoding: str) -> Dialect |
     ]
     names = [name.strip(' "') for name in above[-1].rstrip(",; ").split(",")] if above else []
     header = tuple(names) if len(names) == WIDTH and all(re.match(r"\D", name) for name in names) else ()
-    if len(names) > WIDTH or text[first.start() :].split(b";")[0].rstrip(b",").count(b",") >= WIDTH:
-        return None  # a wider table whose rows end in semicolons
     return Dialect(
         compression=compression,
         encoding=encoding,
@@ -49,9 +47,9 @@ def one_to_a_line(text: bytes) -> bytes:
     """Each `;` and `,;` becomes as many line ends, so that every record stays at its offset."""
     text = text.replace(b";", b"\n")
     codes = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero(codes == ord("\n"))
-    # Looking only before line ends is several times as quick as `replace`, to which every comma is a lead.
-    return text.replace(b",\n", b"\n\n") if (codes[ends - 1] == ord(",")).any() else text
+    # Looking first is much quicker than a `replace` that finds nothing.
+    has_commas = ((codes[:-1] == ord(",")) & (codes[1:] == ord("\n"))).any()
+    return text.replace(b",\n", b"\n\n") if has_commas else text
 
 
 def has_same_columns(sample: pa.RecordBatch) -> bool:
