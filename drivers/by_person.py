@@ -11,7 +11,7 @@ from howdah.jobs.base import HowdahJob
 from howdah.lib.activity.gathering import spellings
 from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.preparation import WindowPreparation
-from howdah.lib.activity.sources import LogSource
+from howdah.lib.activity.sources import LogSource, Part
 from howdah.lib.activity.splitting import natural_order
 from howdah.lib.activity.tally import Tally
 from howdah.lib.arrays import equal_ranges
@@ -22,7 +22,9 @@ from howdah.lib.storage import Location
 from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.wording import counted, some_of
 
-BYTES_A_SECOND = 100e6  # of text, roughly, on one core
+BYTES_A_SECOND = 120e6  # of text, roughly, on one core
+BASE_MEMORY_MB, THREAD_MEMORY_MB = 768, 256
+BUNDLE_BYTES = 4 << 20  # at least, so that small logs share a file of blocks
 TASK_BYTES = 1 << 30  # bounds a reduce task's spill, and the work that a failure loses
 
 
@@ -41,6 +43,17 @@ def log_settings(source: LogSource, preparation: WindowPreparation, **cutting: A
     return {"source": partless, "preparation": preparation.to_json(), "cutting": cutting}
 
 
+def bundles_of(source: LogSource) -> list[list[tuple[int, Part]]]:
+    bundles, size = list[list[tuple[int, Part]]](), BUNDLE_BYTES
+    for number, part in enumerate(source.parts):
+        if size >= BUNDLE_BYTES:
+            bundles.append([])
+            size = 0
+        bundles[-1].append((number, part))
+        size += part["size"]
+    return bundles
+
+
 def run_by_person(
     job: type[HowdahJob],
     settings: dict[str, Any],
@@ -50,10 +63,12 @@ def run_by_person(
     work: Location,
     phase: str,
 ) -> "Outcome":
-    """`inputs` are parts of a log, or shards, of `size` bytes in all."""
+    """`inputs` are bundles of a log, or shards, of `size` bytes in all."""
     tasks = max(execution.workers or default_workers(execution), ceil(size / TASK_BYTES))
-    shares = [inputs[each.start : each.stop] for each in equal_ranges(len(inputs), min(len(inputs), tasks))]
-    request = JobRequest(job, settings | {"work": str(work)}, shares, tasks, execution.threads or 1)
+    shares = [[inputs[each.start : each.stop]] for each in equal_ranges(len(inputs), min(len(inputs), tasks))]
+    threads = execution.threads or 1
+    memory_mb = BASE_MEMORY_MB + threads * THREAD_MEMORY_MB
+    request = JobRequest(job, settings | {"work": str(work)}, shares, tasks, threads, memory_mb)
     progress = None if execution.runner == "inline" else (phase, len(inputs), "parts")
     return Outcome.of(run_job(request, execution, work, progress) if inputs else [])
 

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import xxhash
 from howdah.drivers.by_person import (
     BYTES_A_SECOND,
     Outcome,
+    bundles_of,
     log_settings,
     open_log,
     require_activities,
@@ -26,6 +27,7 @@ from howdah.lib.activity.pack_options import WindowOptions
 from howdah.lib.activity.packing import Group, ShardPlan
 from howdah.lib.activity.preparation import LEAST_LENGTH, MOST_LENGTH, WindowPreparation
 from howdah.lib.activity.splitting import Division, divide, natural_order
+from howdah.lib.cpu import usable_cores
 from howdah.lib.datasets.manifest import is_dataset, move_shards
 from howdah.lib.datasets.spills import Spill
 from howdah.lib.errors import HowdahError
@@ -36,6 +38,8 @@ from howdah.lib.scratch import drafted
 from howdah.lib.storage import Location, Place
 from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.wording import counted, some_of
+
+MOST_THREADS = 4  # in the driver; more would wait for the interpreter
 
 Groups = dict[Spill, list[Group]]
 
@@ -89,10 +93,12 @@ def pack(
     _check_places(source, destination)
     logs = open_log(source, log_options, reading)
     execution = runner_for_work(execution, logs.size * options.shifts / BYTES_A_SECOND, source, destination)
+    if execution.runner == "inline" and not execution.threads:
+        execution = replace(execution, threads=min(usable_cores(), MOST_THREADS))
     settings = log_settings(logs, preparation, activities=options.activities, shifts=options.shifts)
     with drafted(destination) as draft:
         (work := draft / "_work").make_folder()
-        parts = list(enumerate(logs.parts))
+        parts = bundles_of(logs)
         outcome = run_by_person(
             PackActivityJob, settings | {"seed": seed}, parts, logs.size, execution, work, "Windowing"
         )
@@ -157,7 +163,8 @@ def _classes_of(groups: Groups) -> dict[str, set[str]]:
 def _write_shards(plan: ShardPlan, execution: Execution) -> list[dict[str, Any]]:
     shards = plan.shards
     tasks = min(len(shards), execution.workers or default_workers(execution))
-    request = JobRequest(WindowShardsJob, plan.to_json(), [[shards[first::tasks]] for first in range(tasks)])
+    shares = [[shards[first::tasks]] for first in range(tasks)]
+    request = JobRequest(WindowShardsJob, plan.to_json(), shares, threads=execution.threads or 1)
     progress = None if execution.runner == "inline" else ("Packing", sum(plan.totals.values()), "windows")
     summaries = (each for _, each in run_job(request, execution, Location.parse(plan.work), progress))
     return sorted(summaries, key=lambda each: (ALL_SPLITS.index(each["split"]), each["number"]))

@@ -13,6 +13,7 @@ import pyarrow as pa
 from howdah.drivers.by_person import (
     BYTES_A_SECOND,
     Outcome,
+    bundles_of,
     log_settings,
     open_log,
     require_activities,
@@ -132,7 +133,7 @@ def _raw(order: Order, model: ActivityModel, cutting: dict[str, Any]) -> _Inputs
     if order.chosen.split:
         raise no_such_split(order.data, order.chosen.split)
     source = open_log(order.data, order.log, order.reading)
-    settings, parts = log_settings(source, model.preparation, **cutting), list(enumerate(source.parts))
+    settings, parts = log_settings(source, model.preparation, **cutting), bundles_of(source)
     windows = source.size / BYTES_A_LINE / model.preparation.length
     return _Inputs(ScoreLogJob, settings, parts, source.size, windows)
 

@@ -1,21 +1,21 @@
 """What the jobs that read an accelerometer log share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 from howdah.jobs.base import HowdahJob
-from howdah.lib.activity.blocks import BlockWriter
 from howdah.lib.activity.gathering import Parcel, PersonCutter
 from howdah.lib.activity.preparation import WindowPreparation
 from howdah.lib.activity.sources import LogSource
-from howdah.mappers.pack_activity import spill_part
+from howdah.lib.activity.threads import mapped
+from howdah.mappers.pack_activity import spill_parts
 
 
 class ByPersonJob(HowdahJob):
     """The settings are `source`, a `LogSource`; `preparation`; `cutting`, for `PersonCutter`; and `work`.
 
-    In:       a part's number, and the part.
+    In:       a list of bundles, each a list of (number, part).
     Shuffle:  person → each `Parcel` of their samples; a part's number → the lines that it dropped.
     Out:      "person" → the account of each, with what `use` adds; "lines" → a part's number and its drops.
     """
@@ -24,24 +24,18 @@ class ByPersonJob(HowdahJob):
     def source(self) -> LogSource:
         return LogSource.from_json(self.settings["source"])
 
-    @cached_property
-    def blocks(self) -> BlockWriter:
-        return BlockWriter(self.place("work"))
-
     def use(self, cutter: PersonCutter) -> dict[str, Any]:
         raise NotImplementedError
 
-    def mapper(self, _: None, numbered: list[Any]) -> Iterator[tuple[Any, Any]]:
-        number, part = numbered
-        yield from spill_part(self.source, number, part, self.blocks)
-        self.advance()
+    def mapper(self, _: None, bundles: list[Any]) -> Iterator[tuple[Any, Any]]:
+        source, work = self.source, self.place("work")
+        for pairs in mapped(lambda parts: spill_parts(source, parts, work), bundles, self.options.threads):
+            yield from pairs
+            self.advance()
 
-    def mapper_final(self) -> None:
-        self.blocks.flush()
-
-    def reducer(self, key: str | int, values: Iterator[Any]) -> Iterator[tuple[str, Any]]:
+    def reducer(self, key: str | int, values: Iterable[Any]) -> Iterator[tuple[str, Any]]:
         if isinstance(key, int):
-            yield "lines", (key, next(values))
+            yield "lines", (key, *values)
             return
         preparation = WindowPreparation.from_json(self.settings["preparation"])
         parcels, work = [Parcel(*each) for each in values], self.place("work")

@@ -1,10 +1,13 @@
 """The first job behind `howdah pack activity`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from howdah.jobs.by_person import ByPersonJob
 from howdah.lib.activity.gathering import PersonCutter
+from howdah.lib.activity.threads import mapped
 from howdah.reducers.pack_activity import WindowSpill
 
 
@@ -13,6 +16,13 @@ class PackActivityJob(ByPersonJob):
 
     Out:  as for `ByPersonJob`; and "spill" → each reduce task's spill of windows, and its groups.
     """
+
+    def reduce_pairs(self, pairs: Iterable[tuple[Any, Any]], step_num: int = 0) -> Iterator[tuple[str, Any]]:
+        """In place of mrjob's loop, which takes one person at a time."""
+        keyed = ((key, [value for _, value in own]) for key, own in groupby(pairs, itemgetter(0)))
+        self.reducer_init()
+        yield from mapped(lambda each: next(self.reducer(*each)), keyed, self.options.threads)
+        yield from self.reducer_final()
 
     def reducer_init(self) -> None:
         self.spill = WindowSpill(self.settings["seed"])

@@ -5,7 +5,8 @@ from typing import Any
 
 from howdah.jobs.base import HowdahJob
 from howdah.lib.activity.packing import ShardPlan
-from howdah.mappers.pack_activity import write_shards
+from howdah.lib.activity.threads import mapped
+from howdah.mappers.pack_activity import store_shard
 
 
 class WindowShardsJob(HowdahJob):
@@ -16,7 +17,11 @@ class WindowShardsJob(HowdahJob):
     """
 
     def mapper(self, _: None, shards: list[Any]) -> Iterator[tuple[str, Any]]:
-        for summary in write_shards(ShardPlan.from_json(self.settings), shards, self.advance):
+        plan = ShardPlan.from_json(self.settings)
+        for summary in mapped(
+            lambda each: store_shard(plan, *each), plan.rows_of(shards), self.options.threads
+        ):
+            self.advance(summary["rows"])
             yield "shard", summary
 
 

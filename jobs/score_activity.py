@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from howdah.jobs.by_person import ByPersonJob
+from howdah.lib.activity.blocks import BlockWriter
 from howdah.lib.activity.gathering import PersonCutter
 from howdah.lib.activity.model import ActivityModel
 from howdah.reducers.score_activity import Scored, compare, score_log, write_answers
@@ -19,6 +20,9 @@ class ScoreLogJob(ByPersonJob):
     @cached_property
     def model(self) -> ActivityModel:
         return ActivityModel.load(self.place("model"))
+
+    def reducer_init(self) -> None:
+        self.blocks = BlockWriter(self.place("work"))
 
     def use(self, cutter: PersonCutter) -> dict[str, Any]:
         return self.record(score_log(cutter, self.model), cutter.names)

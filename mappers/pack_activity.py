@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,34 +12,32 @@ from howdah.lib.activity.blocks import BlockWriter
 from howdah.lib.activity.dataset import Windows, write_shard
 from howdah.lib.activity.gathering import parcels_of
 from howdah.lib.activity.packing import ShardPlan
-from howdah.lib.activity.sources import LogSource, Part
+from howdah.lib.activity.sources import LogSource
 from howdah.lib.activity.tally import Tally
 from howdah.lib.datasets.spills import Row, fetch_payloads
 from howdah.lib.storage import Location
 
 
-def spill_part(source: LogSource, number: int, part: Part, writer: BlockWriter) -> Iterator[tuple[Any, Any]]:
-    """Person → a `Parcel`; and the part's number → the lines that it dropped."""
-    tally = Tally()
-    yield from parcels_of(source.read(part, tally), number, writer)
-    if tally.total:
-        yield number, tally.to_json()
+def spill_parts(source: LogSource, parts: Sequence[Sequence[Any]], work: Location) -> list[tuple[Any, Any]]:
+    """Of each (number, part): person → a `Parcel`; and its number → the lines that it dropped."""
+    writer, pairs = BlockWriter(work), list[tuple[Any, Any]]()
+    for number, part in parts:
+        tally = Tally()
+        pairs += parcels_of(source.read(part, tally), number, writer)
+        if tally.total:
+            pairs.append((number, tally.to_json()))
+    writer.flush()
+    return pairs
 
 
-def write_shards(
-    plan: ShardPlan, shards: Sequence[Sequence[Any]], advance: Callable[[int], None]
-) -> Iterator[dict[str, Any]]:
-    """Store each (split, number), and yield its summary."""
-    work = Location.parse(plan.work)
-    for split, number, rows in plan.rows_of(shards):
-        name, windows = f"shard-{secrets.token_hex(8)}", _fetched(plan, rows)
-        with (work / name).writing() as file:
-            write_shard(file, windows)
-        counts = np.bincount(windows.labels[windows.labels >= 0], minlength=len(plan.quotas)).tolist()
-        summary = {"rows": len(rows), "class_counts": counts, "digest": _digest(windows)}
-        del windows  # before the next is fetched
-        yield {"split": split, "number": number, "file": name, **summary}
-        advance(len(rows))
+def store_shard(plan: ShardPlan, split: str, number: int, rows: list[Row]) -> dict[str, Any]:
+    """Returns its summary."""
+    name, windows = f"shard-{secrets.token_hex(8)}", _fetched(plan, rows)
+    with (Location.parse(plan.work) / name).writing() as file:
+        write_shard(file, windows)
+    counts = np.bincount(windows.labels[windows.labels >= 0], minlength=len(plan.quotas)).tolist()
+    content = {"rows": len(rows), "class_counts": counts, "digest": _digest(windows)}
+    return {"split": split, "number": number, "file": name, **content}
 
 
 def _fetched(plan: ShardPlan, rows: list[Row]) -> Windows:

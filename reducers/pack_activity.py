@@ -2,11 +2,13 @@
 
 import json
 import struct
+import threading
 from collections import Counter
 from typing import Any
 
 from howdah.lib.activity.gathering import PersonCutter
 from howdah.lib.activity.packing import Group
+from howdah.lib.activity.windowing import Cut
 from howdah.lib.datasets.spills import SpillWriter
 from howdah.lib.storage import Location
 
@@ -16,24 +18,26 @@ class WindowSpill:
 
     def __init__(self, seed: int) -> None:
         self._writer = SpillWriter(seed)
-        self._groups: list[Group] = []
+        self._numbers: dict[tuple[str, str, str | None, bool], int] = {}
+        self._counts = Counter[int]()
+        self._adding = threading.Lock()
 
     def add(self, cutter: PersonCutter) -> None:
+        """Threads may call it at once."""
         activities = [*(name.casefold() for name in cutter.names), None]
-        numbers: dict[tuple[str, int, bool], int] = {}
-        counts = Counter[int]()
         for sensor, cut in cutter.cuts():
-            owners = [json.dumps([cutter.person, sensor, each]).encode() for each in activities]
-            columns = cut.starts.tolist(), cut.labels.tolist(), cut.is_shifted.tolist(), cut.samples
-            for start, label, is_shifted, samples in zip(*columns, strict=True):
-                number = numbers.setdefault((sensor, label, is_shifted), len(self._groups) + len(numbers))
-                counts[number] += 1
-                payload = struct.pack("d", start) + samples.tobytes()
-                self._writer.add(0, number, owners[label], payload, payload)
-        self._groups += [
-            Group(cutter.person, sensor, activities[label], is_shifted, counts[number])
-            for (sensor, label, is_shifted), number in numbers.items()
-        ]
+            with self._adding:
+                self._add([(cutter.person, sensor, each) for each in activities], cut)
 
     def finish(self, folder: Location) -> dict[str, Any]:
-        return {"spill": self._writer.finish(folder), "groups": self._groups}
+        groups = [Group(*key, self._counts[number]) for key, number in self._numbers.items()]
+        return {"spill": self._writer.finish(folder), "groups": groups}
+
+    def _add(self, owners: list[tuple[str, str, str | None]], cut: Cut) -> None:
+        names = [json.dumps(each).encode() for each in owners]
+        columns = cut.starts.tolist(), cut.labels.tolist(), cut.is_shifted.tolist(), cut.samples
+        for start, label, is_shifted, samples in zip(*columns, strict=True):
+            number = self._numbers.setdefault((*owners[label], is_shifted), len(self._numbers))
+            self._counts[number] += 1
+            payload = struct.pack("d", start) + samples.tobytes()
+            self._writer.add(0, number, names[label], payload, payload)

@@ -13,7 +13,7 @@ GRAVITY_IN = {"m/s2": GRAVITY, "g": 1.0, "mg": 1000.0}
 # A step of 1 is 1 Hz in s or 1 kHz in ms. The first is refused as too slow, so it is the safe guess.
 _LONGEST_STEP = 1.25  # seconds
 _GRAVITY_SECONDS = 2  # over which motion averages out, while the sensor seldom turns
-_MOST_WINDOWS = 512  # looked at
+_MOST_WINDOWS = 96  # looked at
 
 
 class UnusableLogError(HowdahError):

@@ -50,9 +50,9 @@ class Track(NamedTuple):
     labels: Labels | None
 
     def rows(self, chosen: slice | Integers) -> "Track":
-        return Track(
-            self.times[chosen], self.values[chosen], None if self.labels is None else self.labels[chosen]
-        )
+        # For row numbers, `take` is several times as fast as an index.
+        values = self.values[chosen] if isinstance(chosen, slice) else self.values.take(chosen, axis=0)
+        return Track(self.times[chosen], values, None if self.labels is None else self.labels[chosen])
 
 
 def cut_windows(
