@@ -27,6 +27,12 @@ class Classifier:
         views = Layout(model.architecture).views(model.weights)
         tensors = {name: torch.from_numpy(view) for name, view in views.items()}
         self._network = FrozenNetwork(model.architecture, tensors)
+        self._batch = batch_size(model.architecture)
+        self._has_tiles = bool(most_tiles(model))
+
+    @property
+    def images_at_once(self) -> int:
+        return 1 if self._has_tiles else self._batch
 
     def probabilities(self, pixels: Pixels) -> Floats:
         """Map prepared images (n, H, W, C) to (n, classes)."""
@@ -36,37 +42,35 @@ class Classifier:
         require_finite(scores.numpy())
         return scores.softmax(1).numpy()
 
+    def judge(self, samples: Sequence[Sample], with_truth: bool = False) -> Verdicts:
+        """For `images_at_once` samples at most."""
+        outputs = np.zeros((len(samples), len(self.model.classes)), np.float32)
+        if images := {row: each.pixels for row, each in enumerate(samples) if each.pixels is not None}:
+            pixels = list(images.values())
+            outputs[list(images)] = (
+                self._vote(*pixels) if self._has_tiles else self.probabilities(np.stack(pixels))
+            )
+        errors = [each.error or (NO_CLASS if with_truth and not each.label else None) for each in samples]
+        return Verdicts(
+            pa.record_batch({"path": [each.path for each in samples]}),
+            outputs,
+            pa.array(errors, pa.string()),
+            pa.array([each.label for each in samples], pa.string()) if with_truth else None,
+        )
+
+    def _vote(self, tiles: Pixels) -> Floats:
+        """(1, classes): the mean over one image's tiles."""
+        batches = (tiles[start : start + self._batch] for start in range(0, len(tiles), self._batch))
+        return np.concatenate(list(map(self.probabilities, batches))).mean(axis=0, keepdims=True)
+
 
 class ImageJudge:
     def __init__(self, model: Model, data: Location, with_truth: bool) -> None:
         self.classes = model.classes
         self._model, self._data, self._with_truth = model, data, with_truth
         self._classifier = Classifier(model)
-        self._batch = batch_size(model.architecture)
-        self._has_tiles = bool(most_tiles(model))
 
     def verdicts(self, piece: Piece) -> Iterator[Verdicts]:
         samples = read_samples(self._data, piece, self._model)
-        return map(self._judge, in_groups(samples, 1 if self._has_tiles else self._batch))
-
-    def _judge(self, samples: Sequence[Sample]) -> Verdicts:
-        outputs = np.zeros((len(samples), len(self.classes)), np.float32)
-        if images := {row: each.pixels for row, each in enumerate(samples) if each.pixels is not None}:
-            pixels = list(images.values())
-            outputs[list(images)] = (
-                self._vote(*pixels) if self._has_tiles else self._classifier.probabilities(np.stack(pixels))
-            )
-        errors = [
-            each.error or (NO_CLASS if self._with_truth and not each.label else None) for each in samples
-        ]
-        return Verdicts(
-            pa.record_batch({"path": [each.path for each in samples]}),
-            outputs,
-            pa.array(errors, pa.string()),
-            pa.array([each.label for each in samples], pa.string()) if self._with_truth else None,
-        )
-
-    def _vote(self, tiles: Pixels) -> Floats:
-        """(1, classes): the mean over one image's tiles."""
-        batches = (tiles[start : start + self._batch] for start in range(0, len(tiles), self._batch))
-        return np.concatenate(list(map(self._classifier.probabilities, batches))).mean(axis=0, keepdims=True)
+        for group in in_groups(samples, self._classifier.images_at_once):
+            yield self._classifier.judge(group, self._with_truth)

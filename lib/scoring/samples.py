@@ -27,7 +27,11 @@ class Sample(NamedTuple):
 
 def read_samples(container: Location, piece: Piece, model: Model) -> Iterator[Sample]:
     """The pixels are what the net takes: (H, W, C), or (tiles, H, W, C) for a model of tiles."""
-    samples = _whole(container, piece, model)
+    return as_net_takes(_whole(container, piece, model), model)
+
+
+def as_net_takes(samples: Iterator[Sample], model: Model) -> Iterator[Sample]:
+    """Whole images, after the screening that the model records, if any."""
     return _screened(samples, model.screening, model.preparation) if model.screening else samples
 
 

@@ -1,6 +1,6 @@
 """A model of a table, ready to run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,14 @@ _NOUNS = {NUMBER: "a number", TIME: "a date or time like the others"}
 
 
 class TableJudge:
-    def __init__(self, model: TableModel, layout: TableLayout, data: Location, with_truth: bool) -> None:
+    def __init__(
+        self, model: TableModel, layout: TableLayout, data: Location | None, with_truth: bool
+    ) -> None:
+        """`data` is None for rows that are in memory."""
         self.classes = model.classes
         self._model, self._layout, self._with_truth = model, layout, with_truth
         self._preparation = preparation = layout.preparation
-        self._dataset = dataset.TableDataset.open(data) if is_dataset(data) else None
+        self._dataset = dataset.TableDataset.open(data) if data and is_dataset(data) else None
         self._kinds = {each.name: each.reading.kind for each in preparation.columns}
         self._unknown_classes: set[str] = set()
         self._weights: Any = model.weights.astype(np.float64)
@@ -43,18 +46,18 @@ class TableJudge:
 
     def verdicts(self, part: list[Piece]) -> Iterator[Verdicts]:
         """A raw table's rows are numbered from 1 in each part."""
+        return self.verdicts_of(block for piece in part for block in piece_blocks(piece, self._dataset))
+
+    def verdicts_of(self, blocks: Iterable[Block]) -> Iterator[Verdicts]:
         done = 0
-        for piece in part:
-            for block in piece_blocks(piece, self._dataset):
-                self._layout.refuse_doubt(block.batch)
-                for number, (rows, errors) in enumerate(_slices(block, self._most_rows)):
-                    places = (
-                        to_numpy(rows[dataset.ROW]) if self._dataset else np.arange(done, done + len(rows))
-                    )
-                    yield self._judge(rows, from_numpy(places + 1), errors)._replace(
-                        empty=0 if number else block.empty
-                    )
-                    done += len(rows)
+        for block in blocks:
+            self._layout.refuse_doubt(block.batch)
+            for number, (rows, errors) in enumerate(_slices(block, self._most_rows)):
+                places = to_numpy(rows[dataset.ROW]) if self._dataset else np.arange(done, done + len(rows))
+                yield self._judge(rows, from_numpy(places + 1), errors)._replace(
+                    empty=0 if number else block.empty
+                )
+                done += len(rows)
 
     def _judge(self, rows: pa.RecordBatch, numbers: pa.Array, misfits: pa.Array) -> Verdicts:
         encoded, errors = self._preparation.encode(rows), misfits
