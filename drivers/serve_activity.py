@@ -1,0 +1,103 @@
+"""The server's answers for accelerometer samples. A log goes through `predict`'s mapper and reducer."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from howdah.drivers.by_person import Outcome, open_log
+from howdah.lib.activity.blocks import BlockWriter
+from howdah.lib.activity.gathering import PersonCutter
+from howdah.lib.activity.model import ActivityModel
+from howdah.lib.activity.options import LogOptions
+from howdah.lib.activity.pack_options import TimelineOptions
+from howdah.lib.activity.sources import LogSource
+from howdah.lib.activity.timeline import ANSWER, answers_of, timeline_rows
+from howdah.lib.errors import HowdahError
+from howdah.lib.serving.answerer import Answerer, Row
+from howdah.lib.serving.bodies import Upload
+from howdah.lib.serving.limits import require_few_answers
+from howdah.lib.serving.recordings import Recording, cut_recording, example_recording
+from howdah.lib.serving.text_files import stored_text
+from howdah.lib.storage import Location
+from howdah.lib.tables.options import ReadingOptions
+from howdah.mappers.pack_activity import spill_parts
+from howdah.reducers.score_activity import score_log, write_answers
+
+_NO_OPTIONS = LogOptions()
+
+
+class ActivityAnswerer(Answerer):
+    FILE = "an accelerometer log"
+    JSON = Recording | list[Recording]
+    QUERY = TimelineOptions, LogOptions, ReadingOptions
+    QUICK_BYTES = 64 << 10
+
+    def __init__(self, location: Location, most_file_bytes: int) -> None:
+        self.model, self._most_file_bytes = ActivityModel.load(location), most_file_bytes
+        self._preparation = self.model.preparation
+
+    def inputs(self) -> dict[str, Any]:
+        return self._preparation.to_json() | {"samples": self._preparation.length}
+
+    def example(self) -> dict[str, Any]:
+        return example_recording(self._preparation)
+
+    def warm_up(self) -> None:
+        self.answer_json(Recording(**self.example(), unit="m/s2"), {})
+
+    def answer_json(self, request: Recording | list[Recording], options: dict[str, Any]) -> list[Row]:
+        merge, units = options.get("merge", False), LogOptions.take_from(options) if options else _NO_OPTIONS
+        if not request:
+            raise HowdahError("The JSON holds no recordings.")
+        rows = []
+        for number, recording in enumerate(request if isinstance(request, list) else [request], 1):
+            try:
+                cut = cut_recording(recording, self._preparation, units)
+            except HowdahError as error:
+                raise HowdahError(
+                    f"Recording {number:,}: " * isinstance(request, list) + str(error)
+                ) from None
+            answers = answers_of(cut.starts, self.model.probabilities(cut.samples))
+            rows += self._rows({"person": recording.person}, answers, merge)
+            require_few_answers(len(rows), "windows")
+        return rows
+
+    def answer_file(self, upload: Upload, options: dict[str, Any]) -> list[Row]:
+        merge, reading = TimelineOptions.take_from(options).merge, ReadingOptions.take_from(options)
+        with stored_text(upload, self._most_file_bytes) as (file, work):
+            outcome = self._scored(open_log(file, LogOptions(**options), reading), work)
+            blocks = [(each["person"], *block) for each in outcome.people for block in each["blocks"]]
+            if not blocks:
+                raise outcome.no_windows(file, self._preparation)
+            outcome.report()
+            rows, has_sensors = [], any(sensor for _, sensor, _ in blocks)
+            for person, sensor, block in blocks:
+                owner = {"person": person} | ({"sensor": sensor} if has_sensors else {})
+                rows += self._rows(owner, np.frombuffer(block.read(work), ANSWER), merge)
+                require_few_answers(len(rows), "windows")
+        return rows
+
+    def _scored(self, source: LogSource, work: Location) -> Outcome:
+        """What `ScoreLogJob` gives. Even the inline runner would change the whole process's state."""
+        writer, parcels, output = BlockWriter(work), defaultdict(list), list[tuple[Any, Any]]()
+        for key, value in spill_parts(source, list(enumerate(source.parts)), work):
+            if isinstance(key, int):
+                output.append(("lines", (key, value)))
+            else:
+                parcels[key].append(value)
+        for person, own in parcels.items():
+            cutter = PersonCutter(person, own, work, self._preparation, source.options, with_labels=False)
+            found = write_answers(score_log(cutter, self.model), writer)
+            output.append(("person", {"person": person, **found, **cutter.account()}))
+        writer.flush()
+        return Outcome.of(output)
+
+    def _rows(self, owner: dict[str, str], answers: np.ndarray, merge: bool) -> list[Row]:
+        classes, preparation = self.model.classes, self._preparation
+        if merge or len(answers) > 1:
+            return timeline_rows(owner, answers, classes, preparation, merge).to_pylist()
+        # Arrow would take a fifth of the time of the commonest request.
+        start, activity, confidence = answers.item()
+        end = start + preparation.length / preparation.rate
+        return [owner | {"start": start, "end": end, "activity": classes[activity], "confidence": confidence}]

@@ -1,0 +1,59 @@
+"""Answers for an image."""
+
+import io
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from howdah.lib.errors import HowdahError
+from howdah.lib.images.decoding import FORMATS, Pixels, UnreadableImageError, load_image
+from howdah.lib.nets.model import Model
+from howdah.lib.scoring.classifier import Classifier
+from howdah.lib.scoring.predictions import as_predictions
+from howdah.lib.scoring.samples import Sample, as_net_takes
+from howdah.lib.serving.answerer import Answerer, Row
+from howdah.lib.serving.bodies import Upload
+from howdah.lib.serving.limits import MOST_PIXELS, RefusalError
+from howdah.lib.storage import Location
+
+
+class ImageAnswerer(Answerer):
+    FILE = "an image"
+
+    def __init__(self, location: Location) -> None:
+        self.model = Model.load(location)
+        self._classifier = Classifier(self.model)
+
+    def inputs(self) -> dict[str, Any]:
+        return self.model.preparation.to_json() | {"screened": self.model.screening is not None}
+
+    def answer_file(self, upload: Upload, options: dict[str, Any]) -> list[Row]:
+        if _is_too_large(upload.content):
+            raise RefusalError(413, f"The image has over {MOST_PIXELS:,} pixels; scale it down.")
+        try:
+            return self._answer(load_image(upload.content, self.model.preparation), upload.name)
+        except UnreadableImageError as error:
+            raise HowdahError(f"The file cannot be read: {error}.") from None
+
+    def warm_up(self) -> None:
+        self._answer(
+            np.random.default_rng(0).integers(256, size=self.model.preparation.shape, dtype=np.uint8), ""
+        )
+
+    def _answer(self, pixels: Pixels, name: str) -> list[Row]:
+        samples = list(as_net_takes(iter([Sample(name, None, pixels)]), self.model))
+        return as_predictions(self._classifier.judge(samples), self.model.classes).to_pylist()
+
+
+def _is_too_large(content: bytes) -> bool:
+    """By its header alone. Any other fault is for the decoder to name."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        try:
+            width, height = Image.open(io.BytesIO(content), formats=FORMATS).size
+        except Image.DecompressionBombError:
+            return True
+        return width * height > MOST_PIXELS
+    return False

@@ -1,0 +1,71 @@
+"""Accelerometer samples that come as JSON."""
+
+from itertools import chain
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+
+from howdah.lib.activity.options import LogOptions
+from howdah.lib.activity.preparation import GRAVITY, WindowPreparation
+from howdah.lib.activity.windowing import Cut, cut_windows
+from howdah.lib.errors import HowdahError
+from howdah.lib.progress import log
+from howdah.lib.wording import counted
+
+# Far beyond any sensor or clock, and far from overflow.
+Acceleration = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
+Time = Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]
+
+
+class Recording(msgspec.Struct, forbid_unknown_fields=True):
+    """Samples of x, y and z, with a time for each or a rate in Hz; without either, at the model's rate.
+
+    Units that are not given are worked out. `person` is copied into the answers.
+    """
+
+    samples: list[tuple[Acceleration, Acceleration, Acceleration]]
+    times: list[Time] | None = None
+    rate: Annotated[float, msgspec.Meta(ge=1, le=100_000)] | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    unit: Literal["g", "mg", "m/s2"] | None = None
+    person: Annotated[str, msgspec.Meta(max_length=200)] = ""
+
+
+def example_recording(preparation: WindowPreparation) -> dict[str, Any]:
+    strides = np.sin(4 * np.pi * np.arange(preparation.length) / preparation.rate)
+    samples = np.outer(strides, (1, 3, 0.5)) + np.array([0, GRAVITY, 0])
+    return {"rate": preparation.rate, "samples": samples.round(2).tolist()}
+
+
+def cut_recording(recording: Recording, preparation: WindowPreparation, options: LogOptions) -> Cut:
+    """At least one window. `options` stand in for what the recording does not say."""
+    count = len(recording.samples)
+    values = np.fromiter(chain.from_iterable(recording.samples), np.float32, 3 * count).reshape(-1, 3)
+    times, time_unit = _clock(recording, preparation, options)
+    cut = cut_windows(
+        times, values, None, preparation, time_unit=time_unit, unit=recording.unit or options.unit
+    )
+    if not len(cut.starts):
+        raise HowdahError(
+            f"There are too few samples: {count:,}, where a window takes {preparation.seconds:g} s without a "
+            f"gap, which is {preparation.length:,} at {preparation.rate:g} Hz."
+        )
+    for reason, dropped in cut.dropped.items():
+        log.warning("No window holds %s: %s.", counted(dropped, "sample"), reason)
+    return cut
+
+
+def _clock(
+    recording: Recording, preparation: WindowPreparation, options: LogOptions
+) -> tuple[np.ndarray, str | None]:
+    count, times = len(recording.samples), recording.times
+    if times is None:
+        return np.arange(count) / (recording.rate or options.log_rate or preparation.rate), "s"
+    if recording.rate:
+        raise HowdahError("There are both `times` and a `rate`; give one.")
+    if len(times) != count:
+        raise HowdahError(
+            f"There are {counted(count, 'sample')} but {counted(len(times), 'time')}; give one each."
+        )
+    return np.array(times), recording.time_unit or options.time_unit
