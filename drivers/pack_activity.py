@@ -132,7 +132,7 @@ def pack(
 
 
 def preparation_for(options: WindowOptions) -> WindowPreparation:
-    preparation = WindowPreparation(float(options.window_rate), float(options.window_seconds))
+    preparation = WindowPreparation(options.window_rate, options.window_seconds)
     if not LEAST_LENGTH <= preparation.length <= MOST_LENGTH:
         raise HowdahError(
             f"A window must have from {LEAST_LENGTH} to {MOST_LENGTH:,} samples, not {preparation.length:,}; "

@@ -92,12 +92,13 @@ class ScoredWindows:
 
     def _timeline(self, counts: Counter[str]) -> Iterator[pa.RecordBatch]:
         blocks = [(each["person"], *block) for each in self.outcome.people for block in each["blocks"]]
-        has_sensors, classes = any(sensor for _, sensor, _ in blocks), self.model.classes
+        names_sensors = any(len(each["blocks"]) > 1 for each in self.outcome.people)
+        classes, preparation = self.model.classes, self.model.preparation
         for person, sensor, block in blocks:
             answers = np.frombuffer(Block(*block).read(self.work), ANSWER)
             counts.update(classes[each] for each in answers["activity"].tolist())
-            owner = {"person": person} | ({"sensor": sensor} if has_sensors else {})
-            yield timeline_rows(owner, answers, classes, self.model.preparation, self.order.timeline.merge)
+            shown = sensor if names_sensors else None
+            yield timeline_rows(person, shown, answers, classes, preparation, self.order.timeline.merge)
 
     def _require_windows(self, has_any: bool) -> None:
         if not has_any:

@@ -51,7 +51,8 @@ def _fetched(plan: ShardPlan, rows: list[Row]) -> Windows:
 
 
 def _digest(windows: Windows) -> str:
-    digest = xxhash.xxh3_128(json.dumps([windows.people, windows.sensors]).encode())
+    """Without the sensors, which are named after files."""
+    digest = xxhash.xxh3_128(json.dumps(windows.people).encode())
     for column in (windows.starts, windows.labels, windows.samples):
         digest.update(column.data.cast("B"))
     return digest.hexdigest()

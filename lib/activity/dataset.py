@@ -25,7 +25,7 @@ class Windows(NamedTuple):
     starts: NDArray[np.float64]  # seconds, on the log's own clock
     labels: NDArray[np.int32]  # places in the data set's classes, or UNLABELLED
     samples: Floats  # (n, length, 3), in m/s²
-    sensors: list[str] | None = None  # empty, where a person has only one
+    sensors: list[str] | None = None  # the recording, and any device
 
 
 @dataclass(frozen=True)

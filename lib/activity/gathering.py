@@ -99,7 +99,7 @@ class PersonCutter:
         return found | {"dropped": self.dropped.to_json()}
 
     def _sensor_cuts(self, sensor: str, time_unit: str, parcels: Iterable[Parcel]) -> Iterator[Cut]:
-        where = f"person {self.person}" + f", {sensor}" * bool(sensor)
+        where = f"person {self.person}" + f" in {sensor}" * bool(sensor)
         units = {"time_unit": time_unit or self.log.time_unit, "unit": self.log.unit}
         carried: list[Track] = []
         for pieces, is_last in _batches(map(self._read, parcels)):

@@ -14,6 +14,11 @@ class WindowPreparation:
     rate: float = 20.0  # Hz
     seconds: float = 10.0
 
+    def __post_init__(self) -> None:
+        # JSON spells 20 and 20.0 differently, and digests are made from it.
+        for name in ("rate", "seconds"):
+            object.__setattr__(self, name, float(getattr(self, name)))
+
     @property
     def length(self) -> int:
         return round(self.rate * self.seconds)
@@ -26,7 +31,7 @@ class WindowPreparation:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        preparation = cls(float(stored["rate"]), float(stored["seconds"]))
+        preparation = cls(stored["rate"], stored["seconds"])
         is_sound = preparation.rate > 0 and LEAST_LENGTH <= preparation.length <= MOST_LENGTH
         require(is_sound, "its windows are malformed")
         return preparation

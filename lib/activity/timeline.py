@@ -22,13 +22,14 @@ def answers_of(starts: np.ndarray, probabilities: Floats) -> np.ndarray:
 
 
 def timeline_rows(
-    owner: dict[str, str],
+    person: str,
+    sensor: str | None,
     answers: np.ndarray,
     classes: Sequence[str],
     preparation: WindowPreparation,
     merge: bool,
 ) -> pa.RecordBatch:
-    """`owner` has the columns that every row shares. Merged rows have their windows' mean confidence."""
+    """Merged rows have their windows' mean confidence."""
     starts, activities, confidences = answers["start"], answers["activity"], answers["confidence"]
     ends = starts + preparation.length / preparation.rate
     if merge:
@@ -37,10 +38,13 @@ def timeline_rows(
         counts = np.diff(firsts, append=len(starts))
         confidences = (np.add.reduceat(confidences, firsts, dtype=np.float64) / counts).astype(np.float32)
         starts, ends, activities = starts[firsts], ends[firsts + counts - 1], activities[firsts]
-    columns = {name: pa.repeat(strings([text])[0], len(starts)) for name, text in owner.items()} | {
+    columns = {
+        "person": pa.repeat(strings([person])[0], len(starts)),
         "start": from_numpy(starts),
         "end": from_numpy(ends),
         "activity": strings(classes).take(from_numpy(activities)),
         "confidence": from_numpy(confidences),
     }
+    if sensor is not None:
+        columns["sensor"] = pa.repeat(strings([sensor])[0], len(starts))
     return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
