@@ -53,13 +53,13 @@ class ActivityAnswerer(Answerer):
         rows = []
         for number, recording in enumerate(request if isinstance(request, list) else [request], 1):
             try:
-                cut = cut_recording(recording, self._preparation, units)
+                starts, samples = cut_recording(recording, self._preparation, units)
             except HowdahError as error:
                 raise HowdahError(
                     f"Recording {number:,}: " * isinstance(request, list) + str(error)
                 ) from None
-            answers = answers_of(cut.starts, self.model.probabilities(cut.samples))
-            rows += self._rows({"person": recording.person}, answers, merge)
+            answers = answers_of(starts, self.model.probabilities(samples))
+            rows += self._rows(recording.person, None, answers, merge)
             require_few_answers(len(rows), "windows")
         return rows
 
@@ -71,10 +71,10 @@ class ActivityAnswerer(Answerer):
             if not blocks:
                 raise outcome.no_windows(file, self._preparation)
             outcome.report()
-            rows, has_sensors = [], any(sensor for _, sensor, _ in blocks)
+            rows, names_sensors = [], any(len(each["blocks"]) > 1 for each in outcome.people)
             for person, sensor, block in blocks:
-                owner = {"person": person} | ({"sensor": sensor} if has_sensors else {})
-                rows += self._rows(owner, np.frombuffer(block.read(work), ANSWER), merge)
+                answers = np.frombuffer(block.read(work), ANSWER)
+                rows += self._rows(person, sensor if names_sensors else None, answers, merge)
                 require_few_answers(len(rows), "windows")
         return rows
 
@@ -93,11 +93,19 @@ class ActivityAnswerer(Answerer):
         writer.flush()
         return Outcome.of(output)
 
-    def _rows(self, owner: dict[str, str], answers: np.ndarray, merge: bool) -> list[Row]:
+    def _rows(self, person: str, sensor: str | None, answers: np.ndarray, merge: bool) -> list[Row]:
         classes, preparation = self.model.classes, self._preparation
-        if merge or len(answers) > 1:
-            return timeline_rows(owner, answers, classes, preparation, merge).to_pylist()
-        # Arrow would take a fifth of the time of the commonest request.
+        if merge or sensor is not None or len(answers) > 1:
+            return timeline_rows(person, sensor, answers, classes, preparation, merge).to_pylist()
+        # The commonest request is spared the cost of Arrow.
         start, activity, confidence = answers.item()
         end = start + preparation.length / preparation.rate
-        return [owner | {"start": start, "end": end, "activity": classes[activity], "confidence": confidence}]
+        return [
+            {
+                "person": person,
+                "start": start,
+                "end": end,
+                "activity": classes[activity],
+                "confidence": confidence,
+            }
+        ]

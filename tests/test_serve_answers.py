@@ -170,7 +170,6 @@ def test_a_log_gets_the_timeline_that_predict_writes_as_a_file_or_as_json(activi
     assert len({row["confidence"] for row in rows}) == 6
     upload = {"file": (log.name, log.read_bytes())}
     assert activity.predictions(files=upload) == rows
-    rows = [{name: value for name, value in row.items() if name != "sensor"} for row in rows]
     assert activity.predictions(json=recordings) == rows
     assert activity.predictions(json=recordings[1]) == rows[3:]
     first = {
@@ -198,6 +197,17 @@ def test_samples_without_times_come_at_the_rate_given_or_the_models(activity):
     for rate, given_rate, windows in ((20, {}, 2), (50, {"rate": 50}, 1)):
         timed = activity.predictions(json={"samples": samples, "times": (np.arange(500) / rate).tolist()})
         assert activity.predictions(json={"samples": samples} | given_rate) == timed and len(timed) == windows
+
+
+@pytest.mark.parametrize(("gravity", "unit"), [(9.8, None), (1, None), (1000, None), (0.1, "g")])
+def test_one_ready_window_gets_what_cutting_it_would_give(activity, gravity, unit):
+    ready = {
+        "samples": (np.random.default_rng(0).normal((0, 1, 0), 0.2, (200, 3)) * gravity).tolist(),
+        "unit": unit,
+    }
+    assert activity.predictions(json=ready) == activity.predictions(
+        json=ready | {"times": [*range(0, 10_000, 50)]}
+    )
 
 
 @pytest.mark.parametrize(

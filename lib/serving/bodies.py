@@ -1,9 +1,6 @@
 """A request's body: received within limits, and read as JSON or as a form's one file."""
 
-import asyncio
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -19,6 +16,7 @@ from howdah.lib.serving.options import ServingOptions
 Shape = TypeVar("Shape")
 
 _VAGUE_TYPES = (b"", b"application/x-www-form-urlencoded", b"text/plain")  # what curl and fetch send unasked
+_SOON = {"retry-after": "1"}
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _OPENS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s{0,64}(\{|\[\s{0,64}[\[{])")
 _NOT_FINITE = re.compile(rb"-?(NaN|Infinity|nan|inf)")
@@ -35,44 +33,30 @@ class Receiver:
     def __init__(self, options: ServingOptions) -> None:
         self._options, self._most, self._held = options, options.most_body_bytes, 0
 
-    @contextmanager
-    def room(self) -> Iterator[list[bytes]]:
-        """A list for `receive` to fill, which counts until the block ends."""
-        chunks: list[bytes] = []
-        try:
-            yield chunks
-        finally:
-            self._held -= sum(map(len, chunks))
-
-    async def receive(self, headers: Headers, receive: Receive, chunks: list[bytes]) -> bytes:
+    async def receive(self, headers: Headers, receive: Receive) -> bytes:
+        """The body counts until it is given to `release`."""
         if headers.get(b"content-encoding", b"identity") != b"identity":
             raise RefusalError(415, "The body has a Content-Encoding; send it without one.")
         self._require_fit(int(headers.get(b"content-length", 0)))
+        chunks, size, has_more = [], 0, True
         try:
-            async with asyncio.timeout(self._options.timeout):
-                await self._fill(chunks, receive)
-        except TimeoutError:
-            cause = f"The body did not arrive within {self._options.timeout:g} s, the server's --timeout."
-            raise RefusalError(408, cause, {"connection": "close"}) from None
-        chunks[:] = [body := b"".join(chunks)]
-        if not body:
+            while has_more:
+                if (message := await receive())["type"] == "http.disconnect":
+                    raise RefusalError(400, "The body is cut short.")
+                chunks.append(chunk := message["body"])
+                size, self._held, has_more = size + len(chunk), self._held + len(chunk), message["more_body"]
+                self._require_fit(size)
+                if self._held > MOST_BODIES_HELD * self._most:
+                    raise RefusalError(503, "The server is busy with other files; try again.", _SOON)
+        except BaseException:
+            self._held -= size
+            raise
+        if not size:
             raise RefusalError(400, "The body is empty; send JSON or a file.")
-        return body
+        return b"".join(chunks)
 
-    async def _fill(self, chunks: list[bytes], receive: Receive) -> None:
-        size, has_more = 0, True
-        while has_more:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                raise RefusalError(400, "The body is cut short.")
-            chunks.append(chunk := message["body"])
-            size, has_more = size + len(chunk), message["more_body"]
-            self._held += len(chunk)
-            self._require_fit(size)
-            if self._held > MOST_BODIES_HELD * self._most:
-                raise RefusalError(
-                    503, "The server is busy with other files; try again.", {"retry-after": "1"}
-                )
+    def release(self, body: bytes) -> None:
+        self._held -= len(body)
 
     def _require_fit(self, size: int) -> None:
         if size > self._most:

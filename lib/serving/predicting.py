@@ -39,8 +39,8 @@ class Predictor:
             thread.shutdown(cancel_futures=True)
 
     async def answer(self, headers: Headers, query: bytes, receive: Receive) -> bytes:
-        with self._receiver.room() as chunks:
-            body = await self._receiver.receive(headers, receive, chunks)
+        body = await self._receiver.receive(headers, receive)
+        try:
             content_type, thread = headers.get(b"content-type", b""), self._large
             if not is_json(content_type, body):
                 rows = partial(self._of_file, content_type, body)
@@ -50,6 +50,8 @@ class Predictor:
                     return self._encoded(rows, query)
                 thread = self._small if len(body) <= SMALL_JSON_BYTES else self._large
             return await asyncio.get_running_loop().run_in_executor(thread, self._encoded, rows, query)
+        finally:
+            self._receiver.release(body)
 
     def _encoded(self, rows: Callable[[dict[str, Any]], list[Row]], query: bytes) -> bytes:
         try:

@@ -8,7 +8,9 @@ import numpy as np
 
 from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.preparation import GRAVITY, WindowPreparation
-from howdah.lib.activity.windowing import Cut, cut_windows
+from howdah.lib.activity.units import GRAVITY_IN, unit_of
+from howdah.lib.activity.windowing import cut_windows
+from howdah.lib.arrays import Floats
 from howdah.lib.errors import HowdahError
 from howdah.lib.progress import log
 from howdah.lib.wording import counted
@@ -38,14 +40,20 @@ def example_recording(preparation: WindowPreparation) -> dict[str, Any]:
     return {"rate": preparation.rate, "samples": samples.round(2).tolist()}
 
 
-def cut_recording(recording: Recording, preparation: WindowPreparation, options: LogOptions) -> Cut:
-    """At least one window. `options` stand in for what the recording does not say."""
-    count = len(recording.samples)
+def cut_recording(
+    recording: Recording, preparation: WindowPreparation, options: LogOptions
+) -> tuple[np.ndarray, Floats]:
+    """The starts and samples of one window or more. `options` stand in for what the recording omits."""
+    count, unit = len(recording.samples), recording.unit or options.unit
     values = np.fromiter(chain.from_iterable(recording.samples), np.float32, 3 * count).reshape(-1, 3)
-    times, time_unit = _clock(recording, preparation, options)
-    cut = cut_windows(
-        times, values, None, preparation, time_unit=time_unit, unit=recording.unit or options.unit
-    )
+    if recording.times is not None:
+        times, time_unit = _times_of(recording), recording.time_unit or options.time_unit
+    else:
+        rate = recording.rate or options.log_rate or preparation.rate
+        if (rate, count) == (preparation.rate, preparation.length):  # cutting would only copy it
+            return np.zeros(1), _in_metres(values[None], unit or unit_of(values[None], preparation.seconds))
+        times, time_unit = np.arange(count) / rate, "s"
+    cut = cut_windows(times, values, None, preparation, time_unit=time_unit, unit=unit)
     if not len(cut.starts):
         raise HowdahError(
             f"There are too few samples: {count:,}, where a window takes {preparation.seconds:g} s without a "
@@ -53,19 +61,19 @@ def cut_recording(recording: Recording, preparation: WindowPreparation, options:
         )
     for reason, dropped in cut.dropped.items():
         log.warning("No window holds %s: %s.", counted(dropped, "sample"), reason)
-    return cut
+    return cut.starts, cut.samples
 
 
-def _clock(
-    recording: Recording, preparation: WindowPreparation, options: LogOptions
-) -> tuple[np.ndarray, str | None]:
-    count, times = len(recording.samples), recording.times
-    if times is None:
-        return np.arange(count) / (recording.rate or options.log_rate or preparation.rate), "s"
+def _in_metres(samples: Floats, unit: str) -> Floats:
+    return samples if GRAVITY_IN[unit] == GRAVITY else samples * np.float32(GRAVITY / GRAVITY_IN[unit])
+
+
+def _times_of(recording: Recording) -> np.ndarray:
+    count, times = len(recording.samples), np.array(recording.times)
     if recording.rate:
         raise HowdahError("There are both `times` and a `rate`; give one.")
     if len(times) != count:
         raise HowdahError(
             f"There are {counted(count, 'sample')} but {counted(len(times), 'time')}; give one each."
         )
-    return np.array(times), recording.time_unit or options.time_unit
+    return times
