@@ -97,13 +97,13 @@ class Outcome:
         """Every label in the log, by its case-folded form."""
         return spellings(name for each in self.people for name in each.get("names", ()))
 
-    def no_windows(self, data: Location, preparation: WindowPreparation) -> HowdahError:
+    def no_windows(self, data: Location, preparation: WindowPreparation, remedy: str) -> HowdahError:
         if self.faults:
             return HowdahError(f"{data} gives no window. {next(iter(self.faults.values()))}")
         return HowdahError(
             f"{data} gives no window: each needs {preparation.seconds:g} s of samples with no gap. "
             f"Dropped: {'; '.join(self.dropped.lines()) or 'nothing, for it has no samples'}. "
-            "Check the times and --time-unit, or give longer recordings."
+            f"Check the times and --time-unit, or {remedy}."
         )
 
     def report(self) -> None:

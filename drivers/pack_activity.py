@@ -104,7 +104,7 @@ def pack(
         )
         require_activities(options.activities, outcome.names.values(), source)
         if not (groups := _groups(outcome)):
-            raise outcome.no_windows(source, preparation)
+            raise outcome.no_windows(source, preparation, "give fewer --window-seconds")
         classes_of = _classes_of(groups)
         labels = {name: label for label, name in enumerate(sorted(set().union(*classes_of.values())))}
         division = divide(classes_of, options, seed)

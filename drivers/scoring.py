@@ -45,6 +45,7 @@ class Order:
     model_file: Location
     data: Location
     destination: Location | None
+    kind: str  # of the model
     execution: Execution
     chosen: ScoringOptions
     reading: ReadingOptions
@@ -52,7 +53,6 @@ class Order:
     log: LogOptions
     timeline: TimelineOptions
     choice: ActivityChoice
-    kind: str  # of the model
 
     @classmethod
     def parse(cls, model: Place, data: Place, destination: Place | None, options: dict[str, Any]) -> Self:
@@ -71,7 +71,8 @@ class Order:
         kind = model_kind(model_file)
         if kind != "activity" and (given := [flag for each in logs for flag in each.given()]):
             raise HowdahError(f"{given[0]} is for a model of activities, and this is not one; leave it out.")
-        return cls(model_file, Location.parse(data), target, *chosen, *tables, *logs, kind)
+        given_options = (*chosen, *tables, *logs)
+        return cls(model_file, Location.parse(data), target, kind, *given_options)
 
     @property
     def places(self) -> list[Location]:

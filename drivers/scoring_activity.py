@@ -102,7 +102,7 @@ class ScoredWindows:
 
     def _require_windows(self, has_any: bool) -> None:
         if not has_any:
-            raise self.outcome.no_windows(self.order.data, self.model.preparation)
+            raise self.outcome.no_windows(self.order.data, self.model.preparation, "give longer recordings")
         self.outcome.report()
 
 

@@ -24,7 +24,7 @@ def score_log(cutter: PersonCutter, model: ActivityModel) -> Iterator[Scored]:
         yield Scored(sensor, answers_of(cut.starts, model.probabilities(cut.samples)), cut.labels)
 
 
-def gather_scored(windows: Iterable[Sequence[Any]]) -> Iterator[Scored]:
+def gather_scored(windows: Iterable[list[Any]]) -> Iterator[Scored]:
     """From the (sensor, start, activity, confidence, label) of a packed set's windows, in any order."""
     by_sensor = defaultdict(list)
     for sensor, *window in sorted(windows):

@@ -32,10 +32,11 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def expected():
-    """The timeline and the truth, from the rows themselves."""
-    log = pd.DataFrame(ROWS, columns=["person", "truth", "start", *"xyz"]).sort_values(["person", "start"])
-    chances = MODEL.probabilities(log[list("xyz")].round(5).to_numpy(np.float32).reshape(-1, 200, 3))
+def expected(files):
+    """The timeline and the truth, from the log as pandas reads it."""
+    log = pd.read_csv(files / "log.txt", names=["person", "truth", "time", *"xyz"], comment=";")
+    log = log.assign(start=log.time / 1e9).sort_values(["person", "start"])
+    chances = MODEL.probabilities(np.ascontiguousarray(log[list("xyz")], np.float32).reshape(-1, 200, 3))
     answers = {"activity": np.array(ACTIVITIES)[chances.argmax(1)], "confidence": chances.max(1)}
     return log[::200].assign(**answers).reset_index(drop=True)
 

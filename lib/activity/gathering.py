@@ -156,7 +156,7 @@ class PersonCutter:
 
 def _batches(tracks: Iterable[Track]) -> Iterator[tuple[list[Track], bool]]:
     """Exactly `ROWS_AT_ONCE` rows each, however the log was divided among tasks; and whether it is last."""
-    pieces, room = [], ROWS_AT_ONCE
+    pieces, room = list[Track](), ROWS_AT_ONCE
     for track in tracks:
         while len(track.times) > room:
             yield [*pieces, track.rows(slice(room))], False

@@ -119,7 +119,7 @@ class ShardPlan:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:
-        typed = {
+        typed: dict[str, Any] = {
             "preparation": WindowPreparation.from_json(value["preparation"]),
             "spills": [Spill(*each) for each in value["spills"]],
             "fates": {name: [Fate(*each) for each in own] for name, own in value["fates"].items()},
