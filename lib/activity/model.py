@@ -1,34 +1,32 @@
-"""A model of activities: a net for windows, its classes, and how logs are cut for it."""
+"""A model of activities: a dense net, its classes, and how windows are cut and described for it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from howdah.lib.activity.forward import Chain
-from howdah.lib.activity.nets import WIDTHS, build_net, net_inputs, widths_of
+from howdah.lib.activity.features import FEATURES, WindowFeatures, feature_width
 from howdah.lib.activity.preparation import WindowPreparation
 from howdah.lib.arrays import Floats
+from howdah.lib.dense.net import DenseNet
+from howdah.lib.dense.tensors import dense_tensors, restore_dense
 from howdah.lib.errors import HowdahError
-from howdah.lib.nets.architecture import Architecture
-from howdah.lib.nets.model_file import StoredModel, Tensors, restore_net
+from howdah.lib.nets.model_file import StoredModel, Tensors, require_shapes
 from howdah.lib.nets.soundness import require
-from howdah.lib.nets.weights import Layout
+from howdah.lib.nets.weights import digest
 from howdah.lib.storage import Location
 
-SAMPLES_AT_ONCE = 4096  # so that a layer's frames stay in the cache
+MEAN, DEVIATION = "features.mean", "features.deviation"
 
 
 @dataclass(frozen=True, eq=False)
 class ActivityModel(StoredModel):
     kind = "activity"
 
-    architecture: Architecture
-    weights: Floats  # flat, in `Layout`'s order
-    net: str  # which also says what it is fed
-    classes: tuple[str, ...]  # none if it is only pre-trained
-    preparation: WindowPreparation
+    net: DenseNet
+    weights: Floats
+    features: WindowFeatures
+    classes: tuple[str, ...]  # none if it is only pre-trained: then all its layers are hidden ones
 
     @classmethod
     def load(cls, location: Location, needs_classes: bool = True) -> Self:
@@ -41,45 +39,53 @@ class ActivityModel(StoredModel):
         return model
 
     @property
+    def preparation(self) -> WindowPreparation:
+        return self.features.preparation
+
+    @property
     def forward_flops(self) -> int:
-        return self.architecture.forward_flops
+        return self.net.forward_flops
+
+    @property
+    def checksum(self) -> str:
+        return digest(np.concatenate(list(self._scaling().values()))) + super().checksum
 
     def probabilities(self, samples: Floats) -> Floats:
         """(n, length, 3) in m/s² gives (n, classes). A window's bits do not depend on the others."""
-        scores = np.empty((len(samples), len(self.classes)), np.float32)
-        step = max(SAMPLES_AT_ONCE // self.preparation.length, 1)
-        for start in range(0, len(samples), step):
-            some = slice(start, start + step)
-            scores[some] = self._chain(net_inputs(self.net, samples[some]))[:, 0]
+        # Each window has products of its own: BLAS rounds a row differently in batches of different sizes.
+        scores = self.net.outputs(self.weights, self.features.of(samples)[:, None])[:, 0]
         chances = np.exp(scores - scores.max(axis=1, keepdims=True))
         return chances / chances.sum(axis=1, keepdims=True)
 
-    @cached_property
-    def _chain(self) -> Chain:
-        return Chain(self.architecture, self.weights)
+    def _scaling(self) -> Tensors:
+        return {MEAN: self.features.mean, DEVIATION: self.features.deviation}
 
     def _description(self) -> dict[str, Any]:
         return {
             "format_version": 3,
             "kind": self.kind,
-            "net": self.net,
-            "architecture": self.architecture.to_json(),
+            "net": self.net.to_json(),
+            "features": self.features.name,
             "classes": self.classes,
             "preparation": self.preparation.to_json(),
         }
 
     def _tensors(self) -> Tensors:
-        return Layout(self.architecture).views(self.weights)
+        return dense_tensors(self.net, self.weights) | self._scaling()
 
     @classmethod
     def _restore(cls, description: dict[str, Any], tensors: Tensors) -> Self:
-        preparation = WindowPreparation.from_json(description["preparation"])
-        classes = tuple(description["classes"])
-        return cls(*restore_net(description, tensors), description["net"], classes, preparation)
+        name, preparation = description["features"], WindowPreparation.from_json(description["preparation"])
+        require(name in FEATURES, "its features are unknown")
+        scaling = {each: tensors.pop(each) for each in (MEAN, DEVIATION)}
+        require_shapes(scaling, dict.fromkeys(scaling, (feature_width(name, preparation),)))
+        features = WindowFeatures(name, preparation, scaling[MEAN], scaling[DEVIATION])
+        return cls(*restore_dense(description, tensors), features, tuple(description["classes"]))
 
     def _check_parts_agree(self) -> None:
-        names = {name for name in self.classes if isinstance(name, str)}
+        names, features = {name for name in self.classes if isinstance(name, str)}, self.features
         require(len(names) == len(self.classes), "its classes do not have distinct names")
-        require(self.net in WIDTHS, "its net is unknown")
-        expected = build_net(self.net, self.preparation, widths_of(self.architecture), len(names))
-        require(self.architecture == expected, "its net does not fit its windows and classes")
+        require(len(names) in (0, self.net.widths[-1]), "its net does not fit its classes")
+        require(self.net.widths[0] == len(features.mean), "its net does not fit its features")
+        is_sound = np.isfinite(features.mean).all() and (features.deviation > 0).all()
+        require(bool(is_sound), "its means and deviations are malformed")

@@ -9,10 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 INPUT = "input"
 NORM_EPSILON = 1e-5
 
-# `frames` sets `kernel` neighbours along the width side by side: before a 1×1 conv, a convolution in time.
-Kind = Literal[
-    "conv", "dense", "norm", "relu", "add", "max_pool", "global_max_pool", "global_mean_pool", "frames"
-]
+Kind = Literal["conv", "dense", "norm", "relu", "add", "max_pool", "global_max_pool", "global_mean_pool"]
 Role = Literal["weight", "bias", "running_mean", "running_var"]
 Shape = tuple[int, ...]
 
@@ -101,8 +98,6 @@ def _output_shape(layer: Layer, shape: Shape) -> Shape:
         case "conv" | "max_pool":
             sides = ((side + 2 * layer.padding - layer.kernel) // layer.stride + 1 for side in shape[:2])
             return (*sides, layer.width or shape[-1])
-        case "frames":
-            return shape[0], (shape[1] - layer.kernel) // layer.stride + 1, layer.kernel * shape[-1]
         case "global_max_pool" | "global_mean_pool":
             return shape[-1:]
         case "dense":

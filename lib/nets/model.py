@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from howdah.lib.arrays import Floats
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.nets.architecture import Architecture
-from howdah.lib.nets.model_file import StoredModel, Tensors, restore_net
-from howdah.lib.nets.soundness import require
+from howdah.lib.nets.model_file import StoredModel, Tensors, require_shapes
+from howdah.lib.nets.soundness import check_architecture, require
 from howdah.lib.nets.weights import Layout
 from howdah.lib.screening.record import Screening
 
@@ -49,8 +51,16 @@ class Model(StoredModel):
 
     @classmethod
     def _restore(cls, description: dict[str, Any], tensors: Tensors) -> Self:
+        architecture = Architecture.from_json(description["architecture"])
+        check_architecture(architecture)
+        require_shapes(tensors, {spec.name: spec.shape for spec in architecture.tensors})
+        layout = Layout(architecture)
+        weights = np.empty(layout.size, np.float32)
+        for name, view in layout.views(weights).items():
+            view[...] = tensors[name]
         return cls(
-            *restore_net(description, tensors),
+            architecture,
+            weights,
             tuple(description["classes"]),
             ImagePreparation.from_json(description["preparation"]),
             tuple(map(float, description["mean"])),

@@ -13,9 +13,8 @@ from safetensors import SafetensorError
 
 from howdah.lib.arrays import Floats
 from howdah.lib.errors import DamagedFileError, HowdahError
-from howdah.lib.nets.architecture import Architecture
-from howdah.lib.nets.soundness import check_architecture, require
-from howdah.lib.nets.weights import Layout, digest
+from howdah.lib.nets.soundness import require
+from howdah.lib.nets.weights import digest
 from howdah.lib.storage import Location
 
 MODEL_FILE = "model.safetensors"
@@ -92,14 +91,6 @@ def require_shapes(tensors: Tensors, shapes: Mapping[str, tuple[int, ...]]) -> N
     found = {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}
     expected = {name: (shape, np.dtype(np.float32)) for name, shape in shapes.items()}
     require(found == expected, "its tensors do not fit its net")
-
-
-def restore_net(description: dict[str, Any], tensors: Tensors) -> tuple[Architecture, Floats]:
-    """The architecture that a file describes, and its flat weights."""
-    architecture = Architecture.from_json(description["architecture"])
-    check_architecture(architecture)
-    require_shapes(tensors, {spec.name: spec.shape for spec in architecture.tensors})
-    return architecture, Layout(architecture).flattened(tensors)
 
 
 def find_model(location: Location) -> Location:

@@ -89,8 +89,6 @@ class Network:
                 return functional.linear(x, *self._tensors_of(layer, "weight", "bias"))
             case "global_mean_pool":
                 return x.mean((1, 2))
-            case "frames":
-                return x.flatten(2).unfold(2, layer.kernel * x.shape[3], layer.stride * x.shape[3])
         return self._run_channels_first(layer, training, x.movedim(-1, 1)).movedim(1, -1)
 
     def _run_channels_first(self, layer: Layer, training: bool, x: Tensor) -> Tensor:
