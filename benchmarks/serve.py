@@ -13,7 +13,9 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from math import ceil
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -110,14 +112,15 @@ def compare(servers: dict[str, Server], body: bytes, kind: str, seconds: int, re
 
 
 def endure(server: Server, body: bytes, count: int) -> None:
-    """Memory is read between runs of wrk, from after a first one that lets the buffers grow."""
-    errors, done = load(server, body, JSON, CONNECTIONS, 2).errors, 0
-    memory = [server.process.memory_info().rss / 1e6]
-    while done < count:
-        run = load(server, body, JSON, CONNECTIONS, 3)
-        errors, done = errors + run.errors, done + run.requests
-        memory.append(server.process.memory_info().rss / 1e6)
-    print(f"{done:,} requests from {CONNECTIONS} connections: {errors} errors.")
+    """The same connections throughout. A short first run lets the buffers grow, and gives the pace."""
+    first, memory = load(server, body, JSON, CONNECTIONS, 2), []
+    seconds = ceil(1.3 * count * first.seconds / first.requests)
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(load, server, body, JSON, CONNECTIONS, seconds)
+        while wait([running], seconds / 10).not_done:
+            memory.append(server.process.memory_info().rss / 1e6)
+    run = running.result()
+    print(f"{run.requests:,} requests from {CONNECTIONS} connections: {first.errors + run.errors} errors.")
     print("Resident MB:", ", ".join(f"{each:.1f}" for each in memory))
 
 

@@ -69,7 +69,7 @@ class ActivityAnswerer(Answerer):
             outcome = self._scored(open_log(file, LogOptions(**options), reading), work)
             blocks = [(each["person"], *block) for each in outcome.people for block in each["blocks"]]
             if not blocks:
-                raise outcome.no_windows(file, self._preparation)
+                raise outcome.no_windows(file, self._preparation, "send a longer recording")
             outcome.report()
             rows, names_sensors = [], any(len(each["blocks"]) > 1 for each in outcome.people)
             for person, sensor, block in blocks:
@@ -86,6 +86,7 @@ class ActivityAnswerer(Answerer):
                 output.append(("lines", (key, value)))
             else:
                 parcels[key].append(value)
+        require_few_answers(len(parcels), "people")
         for person, own in parcels.items():
             cutter = PersonCutter(person, own, work, self._preparation, source.options, with_labels=False)
             found = write_answers(score_log(cutter, self.model), writer)

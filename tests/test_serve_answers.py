@@ -139,6 +139,8 @@ def parquet():
         ({"data": parquet()}, "415 The file is a Parquet file"),
         ({"data": CSV, "params": {"decimal": "dot"}}, "422 ?decimal must be one of point, comma"),
         ({"data": CSV, "params": {"skip_lines": "x"}}, "422 The parameter 'skip_lines' is wrong"),
+        ({"data": CSV, "params": {"encoding": "undefined"}}, "422 'undefined' is not an encoding"),
+        ({"data": CSV, "params": {"encoding": "\0"}}, "is not an encoding"),
         ({"data": CSV, "params": {"colour": "x"}}, "422 There is no parameter 'colour'"),
     ],
 )
@@ -190,6 +192,13 @@ def test_a_log_without_people_is_named_as_predict_names_it_and_drops_are_told(ac
     assert answer["predictions"] == predicted(activity.model, log) and "30 samples" in answer["warnings"][0]
     assert activity.predictions(files={"file": ("../../x.csv", log.read_bytes())})[0]["person"] == "upload"
     assert activity.refusal(data=log.read_bytes()[:900]).startswith("422 The file gives no window")
+
+
+def test_one_persons_devices_are_told_apart_as_predict_tells_them(activity, tmp_path):
+    lines = (f"ann,{device},{n * 50},0,{n % 3},9.7\n" for n in range(200) for device in ("watch", "phone"))
+    (log := tmp_path / "log.csv").write_text("user,device,time,x,y,z\n" + "".join(lines))
+    rows = activity.predictions(files={"file": (log.name, log.read_bytes())})
+    assert rows == predicted(activity.model, log) and len({row["sensor"] for row in rows}) == 2
 
 
 def test_samples_without_times_come_at_the_rate_given_or_the_models(activity):

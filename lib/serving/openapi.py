@@ -85,7 +85,7 @@ def openapi_document(answerer: Answerer, has_token: bool) -> Json:
         "openapi": "3.1.0",
         "info": {"title": "howdah", "version": version("howdah")},
         "paths": {"/predict": {"post": predict}, "/model": {"get": model}, "/health": {"get": health}},
-        "components": {"schemas": schemas, "securitySchemes": schemes},
+        "components": {"schemas": schemas} | ({"securitySchemes": schemes} if schemes else {}),
         "security": [{name: []} for name in schemes],
     }
 
