@@ -68,7 +68,9 @@ def run_by_person(
     shares = [[inputs[each.start : each.stop]] for each in equal_ranges(len(inputs), min(len(inputs), tasks))]
     threads = execution.threads or 1
     memory_mb = BASE_MEMORY_MB + threads * THREAD_MEMORY_MB
-    request = JobRequest(job, settings | {"work": str(work)}, shares, tasks, threads, memory_mb)
+    request = JobRequest(
+        job, settings | {"work": str(work), "threads": threads}, shares, tasks, threads, memory_mb
+    )
     progress = None if execution.runner == "inline" else (phase, len(inputs), "parts")
     return Outcome.of(run_job(request, execution, work, progress) if inputs else [])
 

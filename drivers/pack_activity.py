@@ -164,7 +164,10 @@ def _write_shards(plan: ShardPlan, execution: Execution) -> list[dict[str, Any]]
     shards = plan.shards
     tasks = min(len(shards), execution.workers or default_workers(execution))
     shares = [[shards[first::tasks]] for first in range(tasks)]
-    request = JobRequest(WindowShardsJob, plan.to_json(), shares, threads=execution.threads or 1)
+    threads = execution.threads or 1
+    request = JobRequest(
+        WindowShardsJob, {"plan": plan.to_json(), "threads": threads}, shares, threads=threads
+    )
     progress = None if execution.runner == "inline" else ("Packing", sum(plan.totals.values()), "windows")
     summaries = (each for _, each in run_job(request, execution, Location.parse(plan.work), progress))
     return sorted(summaries, key=lambda each: (ALL_SPLITS.index(each["split"]), each["number"]))

@@ -14,6 +14,7 @@ from howdah.mappers.pack_activity import spill_parts
 
 class ByPersonJob(HowdahJob):
     """The settings are `source`, a `LogSource`; `preparation`; `cutting`, for `PersonCutter`; and `work`.
+    With `threads`, a task works on several bundles at once.
 
     In:       a list of bundles, each a list of (number, part).
     Shuffle:  person → each `Parcel` of their samples; a part's number → the lines that it dropped.
@@ -29,7 +30,9 @@ class ByPersonJob(HowdahJob):
 
     def mapper(self, _: None, bundles: list[Any]) -> Iterator[tuple[Any, Any]]:
         source, work = self.source, self.place("work")
-        for pairs in mapped(lambda parts: spill_parts(source, parts, work), bundles, self.options.threads):
+        for pairs in mapped(
+            lambda parts: spill_parts(source, parts, work), bundles, self.settings.get("threads", 1)
+        ):
             yield from pairs
             self.advance()
 

@@ -21,7 +21,7 @@ class PackActivityJob(ByPersonJob):
         """In place of mrjob's loop, which takes one person at a time."""
         keyed = ((key, [value for _, value in own]) for key, own in groupby(pairs, itemgetter(0)))
         self.reducer_init()
-        yield from mapped(lambda each: next(self.reducer(*each)), keyed, self.options.threads)
+        yield from mapped(lambda each: next(self.reducer(*each)), keyed, self.settings.get("threads", 1))
         yield from self.reducer_final()
 
     def reducer_init(self) -> None:
