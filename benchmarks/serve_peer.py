@@ -1,7 +1,7 @@
 """The same net behind a plain FastAPI and PyTorch handler: `python serve_peer.py MODEL`.
 
-It is tuned as a careful user would: uvloop and httptools, no access log, one thread, inference mode, norms
-folded in, a typed response, and an `async` handler, which spares it FastAPI's thread pool. It does less than
+It is tuned as a careful user would: uvloop and httptools, no access log, one thread, inference mode,
+a typed response, and an `async` handler, which spares it FastAPI's thread pool. It does less than
 howdah: no resampling, units, limits or check of the Host.
 """
 
@@ -11,11 +11,11 @@ import sys
 
 import torch
 import uvicorn
+from activity_torch import as_module
 from fastapi import FastAPI
 from pydantic import BaseModel
 
 from howdah.lib.activity.model import ActivityModel
-from howdah.lib.activity.torch_net import as_module
 from howdah.lib.storage import Location
 
 

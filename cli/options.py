@@ -18,8 +18,14 @@ json_option = click.option(
 
 
 def options_from(*classes: type[Options]) -> Callable[[Callback], Callback]:
-    """Add a flag for each field. The command receives, as keywords, only those that the user gave."""
-    declared = [field for each in classes for field in fields(each)]
+    """Add a flag for each field. The command receives, as keywords, only those that the user gave.
+
+    Fields of one name share a flag, which the first of them describes.
+    """
+    by_name: dict[str, Field[Any]] = {}
+    for field in (field for each in classes for field in fields(each)):
+        by_name.setdefault(field.name, field)
+    declared = list(by_name.values())
 
     def decorate(callback: Callback) -> Callback:
         @wraps(callback)

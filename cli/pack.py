@@ -6,10 +6,10 @@ import click
 
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.pack_options import WindowOptions
 from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
+from howdah.lib.logs.options import LogOptions
 from howdah.lib.records.options import OutputOptions
 from howdah.lib.tables.options import ReadingOptions, TableOptions
 from howdah.lib.wording import some_of

@@ -6,9 +6,9 @@ import click
 
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.pack_options import TimelineOptions
 from howdah.lib.execution import Execution
+from howdah.lib.logs.options import LogOptions
 from howdah.lib.scoring.options import KeepOptions, ScoringOptions
 from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.wording import counted

@@ -7,22 +7,27 @@ import click
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
 from howdah.cli.sections import SectionedCommand
+from howdah.lib.activity.training_options import ActivityNetOptions, ActivityOptions
 from howdah.lib.dense.options import NetOptions
 from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
+from howdah.lib.options import Options
 from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.rounds.options import RoundOptions
-from howdah.lib.tables.options import TableOptions
-from howdah.lib.training.options import StepOptions, TrainOptions
+from howdah.lib.tables.options import ReadingOptions, TableOptions
+from howdah.lib.training.options import StartOptions, StepOptions, TrainOptions
 
 if TYPE_CHECKING:
     from howdah.drivers.dry_run import DryRun
     from howdah.drivers.train import Trained
 
-SECTIONS = {
+UNITS = {"images": "images", "table": "rows", "activity": "windows"}
+SECTIONS: dict[str, list[type[Options]]] = {
     "Training": [StepOptions],
     "Only for images": [TrainOptions, PruneOptions, ImageOptions],
-    "Only for a table": [NetOptions, TableOptions],
+    "For a table or an accelerometer log": [NetOptions, ReadingOptions],
+    "Only for a table": [TableOptions],
+    "Only for a log": [StartOptions, ActivityNetOptions, ActivityOptions],
     "Where and how it runs": [RoundOptions, Execution],
 }
 
@@ -30,7 +35,7 @@ SECTIONS = {
 @click.command("train", cls=SectionedCommand, sections=SECTIONS)
 @click.argument("data")
 @click.argument("run")
-@options_from(TrainOptions, PruneOptions, ImageOptions, NetOptions, TableOptions, RoundOptions, Execution)
+@options_from(*(each for classes in SECTIONS.values() for each in classes))
 @click.option(
     "--dry-run", is_flag=True, help="Only show the containers, memory, space and time it will take."
 )
@@ -38,13 +43,15 @@ SECTIONS = {
 def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -> None:
     """Train a net on DATA, and keep it in the folder RUN. Repeating the command resumes the run.
 
-    DATA is a packed data set, or anything that `howdah pack` takes: images, or a table with its --target.
+    DATA is a packed data set, or anything that `howdah pack` takes: images, a table with its --target,
+    or accelerometer logs.
 
     \b
     Examples:
       howdah train photos/ run/
       howdah train photos/ small/ --prune 0.3
       howdah train houses.csv run/ --target price --drop listing_id
+      howdah train accelerometer-logs/ run/
       howdah train hdfs:///data/rocks hdfs:///runs/rocks --net resnet18 --workers 8
     """
     from howdah.drivers.train import train
@@ -65,8 +72,7 @@ def describe_model(trained: "Trained") -> str:
     left, whole = trained.forward_flops, trained.unpruned_forward_flops
     if left and whole and left < whole:
         score += f" Pruning removed {1 - left / whole:.1%} of its FLOPs."
-    unit = "rows" if trained.kind == "table" else "images"
-    return f"Trained {trained.model} on {trained.records:,} {unit}. {score}"
+    return f"Trained {trained.model} on {trained.records:,} {UNITS[trained.kind]}. {score}"
 
 
 def _describe(needs: "DryRun") -> str:

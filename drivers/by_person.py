@@ -9,14 +9,14 @@ from typing import Any, Self
 from howdah.drivers.submission import JobRequest, Pairs, default_workers, run_job
 from howdah.jobs.base import HowdahJob
 from howdah.lib.activity.gathering import spellings
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.preparation import WindowPreparation
-from howdah.lib.activity.sources import LogSource, Part
 from howdah.lib.activity.splitting import natural_order
-from howdah.lib.activity.tally import Tally
 from howdah.lib.arrays import equal_ranges
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
+from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.sources import LogSource, Part
+from howdah.lib.logs.tally import Tally
 from howdah.lib.progress import log
 from howdah.lib.storage import Location
 from howdah.lib.tables.options import ReadingOptions

@@ -22,7 +22,6 @@ from howdah.drivers.submission import JobRequest, default_workers, run_job, runn
 from howdah.jobs.pack_activity import PackActivityJob
 from howdah.jobs.pack_activity_shards import WindowShardsJob
 from howdah.lib.activity.dataset import ALL_SPLITS, UNLABELLED_SPLIT, ActivityDataset
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.pack_options import WindowOptions
 from howdah.lib.activity.packing import Group, ShardPlan
 from howdah.lib.activity.preparation import LEAST_LENGTH, MOST_LENGTH, WindowPreparation
@@ -32,6 +31,7 @@ from howdah.lib.datasets.manifest import is_dataset, move_shards
 from howdah.lib.datasets.spills import Spill
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
+from howdah.lib.logs.options import LogOptions
 from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log
 from howdah.lib.scratch import drafted

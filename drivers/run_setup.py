@@ -1,13 +1,14 @@
 """What every command that keeps a run does: pack the data, make or recall a plan, train, and measure."""
 
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from howdah.drivers.submission import kill_application
+from howdah.drivers.submission import kill_application, resolve_runner, runner_for_work
 from howdah.jobs.runners.credentials import within_ticket
 from howdah.lib.datasets.manifest import is_dataset
 from howdah.lib.errors import HowdahError, StoreUnavailableError
@@ -19,13 +20,17 @@ from howdah.lib.rounds.options import RoundOptions
 from howdah.lib.rounds.run import Run
 from howdah.lib.storage import Location
 
+if TYPE_CHECKING:
+    from howdah.drivers.dry_run import Workload
+
 Data = TypeVar("Data", bound=Any)
 Planned = TypeVar("Planned")
 Settings = dict[str, Any]
 
 # Their defaults depend on the machine, so a run keeps them unless others are named.
 KEPT_ON_RESUME = ("workers", "threads", "precision")
-KIND_NAMES = {"images": "images", "table": "a table"}
+BLAS_KERNEL = "OPENBLAS_CORETYPE"
+KIND_NAMES = {"images": "images", "table": "a table", "activity": "an accelerometer log"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class RunSetup(ABC, Generic[Data, Planned]):
     """A subclass is one command on one kind of data. Its plan is a dataclass of JSON values."""
 
     kind: ClassVar[str]
+    version: ClassVar[int] = 2  # the lowest format that can hold the run
     shaping_execution: ClassVar[tuple[str, ...]] = ()  # the fields, besides the seed, that shape the result
 
     source: Location
@@ -73,8 +79,13 @@ class RunSetup(ABC, Generic[Data, Planned]):
     def measure(self, dataset: Data, plan: Planned) -> Settings:
         """What result.json holds."""
 
+    def workload(self) -> "Workload":
+        """For --dry-run."""
+        raise NotImplementedError
+
     def check(self) -> None:
         """Refuse what is wrong before anything is written."""
+        resolve_runner(self.execution, self.source, self.run.folder)
         self.source.require()
         self.run.folder.require_outside(self.source)
         if is_dataset(self.source):
@@ -98,6 +109,19 @@ class RunSetup(ABC, Generic[Data, Planned]):
         stored = self._stored_settings()
         return self.recall_plan(stored["plan"]) if stored else self.new_plan(dataset)
 
+    def execution_for(self, seconds: float, workers: int | None = None) -> Execution:
+        """For rounds whose work would take about this long on one core.
+
+        A lone worker has nothing to share, so on this machine a task would only add its start-up.
+        """
+        is_alone = workers == 1 and self.source.is_local and self.run.folder.is_local
+        execution = runner_for_work(self.execution, 0 if is_alone else seconds, self.source, self.run.folder)
+        if execution.runner == "hadoop" and (kernel := os.environ.get(BLAS_KERNEL)):
+            # Each kernel rounds in its own way, and YARN's tasks do not inherit the driver's choice.
+            passed = [f"mapreduce.{phase}.env.{BLAS_KERNEL}={kernel}" for phase in ("map", "reduce")]
+            return replace(execution, properties=(*passed, *execution.properties))
+        return execution
+
     def held_out_scores(self, dataset: Data, unscored: Settings) -> Settings:
         """The fields of `evaluate` that `unscored` names, on the test or else the validation split."""
         from howdah.drivers.evaluate import evaluate
@@ -120,7 +144,7 @@ class RunSetup(ABC, Generic[Data, Planned]):
 
     def begin(self, origin: Settings, asked: Settings, plan: Settings) -> None:
         settings = {"command": self.command, "kind": self.kind, **origin, "asked": asked, "plan": plan}
-        self.run.begin(settings, version=2)
+        self.run.begin(settings, self.version)
 
     def _settle(self, scratch: Location) -> tuple[Data, Planned]:
         identity = self._identify_source()

@@ -17,10 +17,10 @@ from howdah.drivers.submission import (
     run_job,
 )
 from howdah.jobs.scoring import ScoringJob
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.pack_options import ActivityChoice, TimelineOptions
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
+from howdah.lib.logs.options import LogOptions
 from howdah.lib.nets.model_file import MODEL_FILE, find_model, model_kind
 from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log

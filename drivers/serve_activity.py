@@ -9,11 +9,11 @@ from howdah.drivers.by_person import Outcome, open_log
 from howdah.lib.activity.blocks import BlockWriter
 from howdah.lib.activity.gathering import PersonCutter
 from howdah.lib.activity.model import ActivityModel
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.pack_options import TimelineOptions
-from howdah.lib.activity.sources import LogSource
 from howdah.lib.activity.timeline import ANSWER, answers_of, timeline_rows
 from howdah.lib.errors import HowdahError
+from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.sources import LogSource
 from howdah.lib.serving.answerer import Answerer, Row
 from howdah.lib.serving.bodies import Upload
 from howdah.lib.serving.limits import require_few_answers

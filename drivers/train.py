@@ -1,4 +1,4 @@
-"""`howdah train`: images or a table in, a trained net out."""
+"""`howdah train`: images, a table or accelerometer logs in, a trained net out."""
 
 import time
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any, Literal, overload
 from howdah.drivers.dry_run import DryRun, estimate_training
 from howdah.drivers.run_setup import RunSetup
 from howdah.drivers.train_kind import training_for
-from howdah.lib.progress import log
+from howdah.drivers.training_rounds import warn_of_dropped
 from howdah.lib.rounds.run import Run
 from howdah.lib.storage import Location, Place
 
@@ -16,13 +16,13 @@ from howdah.lib.storage import Location, Place
 class Trained:
     model: str
     digest: str
-    kind: str  # "images" or "table"
+    kind: str  # "images", "table" or "activity"
     accuracy: float | None  # on `split`; None for a regression, or if nothing is held out
     macro_f1: float | None
     recall: dict[str, float | None]
     rmse: float | None  # of a regression, in the target's units
     split: str | None
-    records: int  # training images or rows
+    records: int  # training images, rows or windows
     skipped: int
     rounds: int
     flops: int  # of training, counted as direct convolution
@@ -40,7 +40,8 @@ def train(data: Place, run: Place, *, dry_run: bool = False, **options: Any) -> 
     """Train a net on a packed data set or a raw source, or resume the run that is in `run`.
 
     The options are those of `StepOptions`, `RoundOptions` and `Execution`; for images, of `TrainOptions`,
-    `PruneOptions` and `ImageOptions`; and for a table, of `NetOptions` and `TableOptions`.
+    `PruneOptions` and `ImageOptions`; for a table, of `NetOptions` and `TableOptions`; and for a log,
+    of `ActivityNetOptions`, `StartOptions` and `ActivityOptions`.
     With `dry_run`, only say what the run would take.
     """
     started = time.monotonic()
@@ -53,8 +54,5 @@ def complete_training(setup: RunSetup[Any, Any], started: float) -> Trained:
     result = Trained(
         str(setup.run.model), kind=setup.kind, **setup.complete(), seconds=time.monotonic() - started
     )
-    for drop in result.dropped:
-        log.warning(
-            "Worker {worker} was dropped from {rounds} of {} rounds: {reason}.".format(result.rounds, **drop)
-        )
+    warn_of_dropped(result.dropped, result.rounds)
     return result

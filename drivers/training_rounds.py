@@ -9,7 +9,7 @@ from howdah.drivers.rounds import RoundsDriver
 from howdah.drivers.submission import JobRequest
 from howdah.lib.arrays import Floats
 from howdah.lib.execution import Execution
-from howdah.lib.progress import report_progress
+from howdah.lib.progress import log, report_progress
 from howdah.lib.rounds.checkpoints import Checkpoints
 from howdah.lib.rounds.lease import Lease
 from howdah.lib.rounds.options import RoundOptions
@@ -24,6 +24,7 @@ class TrainingRounds:
     execution: Execution
     options: RoundOptions
     lease: Lease
+    phase: str = "Training"
 
     def run(
         self, home: Run, request: JobRequest, weights: Floats, earlier: Sequence[dict[str, Any]] = ()
@@ -32,7 +33,7 @@ class TrainingRounds:
         plan = self.plan
 
         def show(done: int, loss: str) -> None:
-            report_progress("Training", done, plan.rounds, "rounds", loss and f"loss {loss}")
+            report_progress(self.phase, done, plan.rounds, "rounds", loss and f"loss {loss}")
 
         checkpoints = Checkpoints(home.checkpoints, plan.workers, initial_state(weights, plan.outer_momentum))
         final = RoundsDriver(
@@ -49,3 +50,10 @@ def dropped_workers(run: Run) -> list[dict[str, Any]]:
         (drop["worker"], drop["reason"]) for record in run.metrics() for drop in record["dropped"]
     )
     return [{"worker": w, "reason": why, "rounds": count} for (w, why), count in sorted(drops.items())]
+
+
+def warn_of_dropped(dropped: list[dict[str, Any]], rounds: int) -> None:
+    for drop in dropped:
+        log.warning(
+            "Worker {worker} was dropped from {rounds} of {} rounds: {reason}.".format(rounds, **drop)
+        )

@@ -7,8 +7,8 @@ from typing import Any
 from howdah.jobs.base import HowdahJob
 from howdah.lib.activity.gathering import Parcel, PersonCutter
 from howdah.lib.activity.preparation import WindowPreparation
-from howdah.lib.activity.sources import LogSource
 from howdah.lib.activity.threads import mapped
+from howdah.lib.logs.sources import LogSource
 from howdah.mappers.pack_activity import spill_parts
 
 

@@ -30,7 +30,7 @@ def option(
 
 
 def flag_name(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.removesuffix("_").replace("_", "-")  # `from_` is --from
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,9 +12,9 @@ from howdah.lib.activity.blocks import BlockWriter
 from howdah.lib.activity.dataset import Windows, write_shard
 from howdah.lib.activity.gathering import parcels_of
 from howdah.lib.activity.packing import ShardPlan
-from howdah.lib.activity.sources import LogSource
-from howdah.lib.activity.tally import Tally
 from howdah.lib.datasets.spills import Row, fetch_payloads
+from howdah.lib.logs.sources import LogSource
+from howdah.lib.logs.tally import Tally
 from howdah.lib.storage import Location
 
 

@@ -1,12 +1,11 @@
 """One worker's share of a round on a table: Adam steps on LAW-weighted losses."""
 
-from collections.abc import Callable, Iterable
-
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from howdah.lib.arrays import Floats
 from howdah.lib.dense.adam import adam_step
+from howdah.lib.dense.batches import Batches
 from howdah.lib.dense.gradient import Backpropagation
 from howdah.lib.dense.losses import losses_and_slopes
 from howdah.lib.rounds.algorithm import Assignment, Contribution
@@ -15,8 +14,6 @@ from howdah.lib.training.schedule import rate_at
 from howdah.lib.training.summary import summarise
 from howdah.lib.training.table_plan import TablePlan
 
-Batches = Callable[[int, range], Iterable[tuple[Floats, Floats]]]  # of a worker, for some steps
-
 STEPS_PER_TICK = 16
 NEGLIGIBLE = 1e-30
 
@@ -24,8 +21,8 @@ NEGLIGIBLE = 1e-30
 class TableTrainer:
     """Runs any number of workers, in turn. A worker carries Adam's moments, and their age in steps."""
 
-    def __init__(self, plan: TablePlan, batches: Batches) -> None:
-        self.plan, self.batches = plan, batches
+    def __init__(self, plan: TablePlan, batches: Batches, smoothing: float = 0.0) -> None:
+        self.plan, self.batches, self.smoothing = plan, batches, smoothing
         self.weights = np.zeros(plan.net.size, np.float32)
         self.passes = Backpropagation(plan.net, self.weights)
         self.libraries = ThreadpoolController()
@@ -42,8 +39,8 @@ class TableTrainer:
                 if (step - steps.start) % STEPS_PER_TICK == 0:
                     assignment.tick()
                 gradient, *outcome = self.gradient(*batch)
-                rate, age = rate_at(step, self.plan.steps, self.plan.rate), age + 1
-                adam_step(self.weights, gradient, moments, age, rate, self.plan.decay)
+                age += 1
+                adam_step(self.weights, gradient, moments, age, self.rate(step), self.plan.decay)
                 outcomes.append(outcome)
             update = self.weights - assignment.shared[0]
         state[-1] = age
@@ -56,10 +53,13 @@ class TableTrainer:
         )
         return Contribution(summary, update, state)
 
+    def rate(self, step: int) -> float:
+        return rate_at(step, self.plan.steps, self.plan.rate)
+
     def gradient(self, inputs: Floats, targets: Floats) -> tuple[Floats, Floats, np.ndarray, np.ndarray]:
         """LSG = Σ LAW_i ∇J_i / B, and each row's loss, correctness and LAW."""
         outputs = self.passes.forward(inputs)
-        losses, slopes = losses_and_slopes(outputs, targets)
+        losses, slopes = losses_and_slopes(outputs, targets, self.smoothing)
         labels = targets.astype(np.int64) if self.plan.outputs > 1 else None
         kept = kept_samples(self.plan, losses, labels)
         if not kept.all():

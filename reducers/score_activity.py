@@ -9,8 +9,8 @@ import numpy as np
 from howdah.lib.activity.blocks import BlockWriter
 from howdah.lib.activity.gathering import PersonCutter
 from howdah.lib.activity.model import ActivityModel
-from howdah.lib.activity.readings import UNLABELLED
 from howdah.lib.activity.timeline import ANSWER, answers_of
+from howdah.lib.logs.readings import UNLABELLED
 
 
 class Scored(NamedTuple):

@@ -16,11 +16,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from howdah.drivers.pack_table import pack_table
-from howdah.lib.activity import batches
-from howdah.lib.activity.options import LogOptions
-from howdah.lib.activity.sources import LogSource, is_activity_log
-from howdah.lib.activity.tally import Tally
 from howdah.lib.errors import HowdahError
+from howdah.lib.logs import batches
+from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.sources import LogSource, is_activity_log
+from howdah.lib.logs.tally import Tally
 from howdah.lib.storage import Location
 from howdah.lib.tables import delimited
 from howdah.lib.tables.options import ReadingOptions
@@ -296,7 +296,7 @@ def test_only_plain_logs_are_claimed(tmp_path, name, content, expected):
 def test_reading_imports_nothing_heavy(tmp_path):
     written(tmp_path, {"a": LINES + "7,A,1,?,1,1;\n", "b": "time;x;y;z\n13.02.2024 10:00:00;1,5;2;3\n"})
     program = (
-        "import sys; from howdah.lib.activity.sources import *\n"
+        "import sys; from howdah.lib.logs.sources import *\n"
         "source = LogSource.open(Location.parse(sys.argv[1]))\n"
         "print(sum(len(each.times) for part in source.parts for each in source.read(part, Tally())),"
         " *{'pandas', 'torch', 'scipy', 'numba'} & set(sys.modules))"

@@ -11,7 +11,6 @@ from howdah.lib.activity.preparation import WindowPreparation
 from howdah.lib.activity.spectrogram import spectrogram_shape, spectrograms
 from howdah.lib.arrays import Floats
 
-FEATURES = ("motion", "spectrogram")
 SAMPLES_AT_ONCE = 12_800  # so that the work stays in the cache
 LEAST_DEVIATION = 0.02
 MOST_DEVIATIONS = 6  # a value unlike any in training must not outvote all the others

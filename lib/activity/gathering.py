@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from howdah.lib.activity.blocks import Block, BlockWriter
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.preparation import WindowPreparation
-from howdah.lib.activity.readings import UNLABELLED, Readings
-from howdah.lib.activity.tally import Tally
 from howdah.lib.activity.units import TICKS_A_SECOND, UnusableLogError
 from howdah.lib.activity.windowing import UNWANTED, Cut, Track, cut_windows
+from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.readings import UNLABELLED, Readings
+from howdah.lib.logs.tally import Tally
 from howdah.lib.storage import Location
 
 ROWS_HELD = 1 << 18  # by a map task

@@ -1,12 +1,12 @@
 """A model of activities: a dense net, its classes, and how windows are cut and described for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from howdah.lib.activity.features import FEATURES, WindowFeatures, feature_width
-from howdah.lib.activity.preparation import WindowPreparation
+from howdah.lib.activity.features import WindowFeatures, feature_width
+from howdah.lib.activity.preparation import FEATURES, WindowPreparation
 from howdah.lib.arrays import Floats
 from howdah.lib.dense.net import DenseNet
 from howdah.lib.dense.tensors import dense_tensors, restore_dense
@@ -41,6 +41,11 @@ class ActivityModel(StoredModel):
     @property
     def preparation(self) -> WindowPreparation:
         return self.features.preparation
+
+    @property
+    def stack(self) -> DenseNet:
+        """The hidden layers. Their weights come first."""
+        return replace(self.net, widths=self.net.widths[:-1]) if self.classes else self.net
 
     @property
     def forward_flops(self) -> int:

@@ -90,8 +90,8 @@ def _rhythm(signals: Floats, tables: _Tables) -> list[Floats]:
     spectra = np.fft.rfft(signals, 2 * signals.shape[2])
     shares = _paired(np.square(spectra.real) + np.square(spectra.imag)) + np.float32(1e-6)
     shares /= _sum(shares)[..., None]
-    repeats = np.fft.irfft(shares)
-    repeats = repeats / repeats[..., :1]
+    repeats = np.fft.irfft(shares).astype(np.float32, copy=False)
+    repeats /= repeats[..., :1].copy()
     logs = np.log(shares)
     return [
         np.maximum.reduce(repeats[..., tables.step_lags], axis=-1),
@@ -114,7 +114,7 @@ def _shapes(signals: Floats, tables: _Tables) -> list[Floats]:
     ]
 
 
-def _directions(signals: Floats) -> list[Floats]:
+def _directions(signals: Floats) -> list[np.ndarray]:
     """How nearly level motion keeps to one line, and how far it goes with the vertical."""
     products = signals @ signals.transpose(0, 2, 1) / signals.shape[2]
     squares, diagonal = np.square(products), products.reshape(-1, 16)[:, ::5]

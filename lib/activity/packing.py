@@ -12,10 +12,10 @@ from typing import Any, NamedTuple, Self
 
 from howdah.lib.activity.dataset import ALL_SPLITS, UNLABELLED_SPLIT
 from howdah.lib.activity.preparation import WindowPreparation
-from howdah.lib.activity.readings import UNLABELLED
 from howdah.lib.activity.spectrogram import spectrogram_shape
 from howdah.lib.activity.splitting import Division, window_quotas
 from howdah.lib.datasets.spills import Row, Spill, merged_rows
+from howdah.lib.logs.readings import UNLABELLED
 from howdah.lib.storage import Location
 
 SHARD_BYTES = 16_000_000

@@ -6,6 +6,7 @@ from typing import Any, Self
 from howdah.lib.nets.soundness import require
 
 GRAVITY = 9.80665  # windows are in m/s²
+FEATURES = ("motion", "spectrogram")  # what a net may be told of a window
 LEAST_LENGTH, MOST_LENGTH = 32, 8192  # samples in a window
 
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from howdah.lib.activity.ordering import Times, tracks_of, typical_step, unbatched
 from howdah.lib.activity.preparation import GRAVITY, WindowPreparation
-from howdah.lib.activity.readings import UNLABELLED
 from howdah.lib.activity.resampling import resampled
 from howdah.lib.activity.units import GRAVITY_IN, TICKS_A_SECOND, UnusableLogError, time_unit_of, unit_of
 from howdah.lib.arrays import Floats, Integers
+from howdah.lib.logs.readings import UNLABELLED
 
 Labels = NDArray[np.int32]
 

@@ -5,12 +5,12 @@ import numpy as np
 from howdah.lib.arrays import Floats
 
 
-def losses_and_slopes(outputs: Floats, targets: Floats) -> tuple[Floats, Floats]:
+def losses_and_slopes(outputs: Floats, targets: Floats, smoothing: float = 0.0) -> tuple[Floats, Floats]:
     """Each row's loss J (..., rows), and ∂J/∂outputs (..., rows, out).
 
         one output:  J = (o - t)²        several:  J = ln Σ_c exp(o_c) - o_t
 
-    `targets` is (rows,): the value, or the class's number.
+    `targets` is (rows,): the value, or the class's number. `smoothing` moves that share of o_t to mean(o).
     """
     if outputs.shape[-1] == 1:
         errors = outputs[..., 0] - targets
@@ -22,5 +22,9 @@ def losses_and_slopes(outputs: Floats, targets: Floats) -> tuple[Floats, Floats]
     chances = np.exp(scores)
     totals = chances.sum(axis=-2)
     chances /= totals[..., None, :]
-    chances[true] -= 1
-    return np.log(totals) - scores[true], chances.swapaxes(-1, -2)
+    chances[true] -= 1 - smoothing
+    aimed = scores[true]
+    if smoothing:
+        chances -= smoothing / outputs.shape[-1]
+        aimed += smoothing * (scores.mean(axis=-2) - aimed)
+    return np.log(totals) - aimed, chances.swapaxes(-1, -2)

@@ -22,7 +22,7 @@ _WIDTHS = re.compile(r"[1-9][0-9]{0,8}(,[1-9][0-9]{0,8})*")
 @dataclass(frozen=True, kw_only=True)
 class NetOptions(Options):
     hidden: str | None = option(
-        None, f"The hidden layers' widths, such as 64,32, or {NO_LAYERS}. Default: two, wider for more rows."
+        None, f"The hidden layers' widths, such as 64,32, or {NO_LAYERS}. Default: two that suit the data."
     )
     activation: str = option("relu", "Of the hidden layers. Default: relu.", choices=ACTIVATIONS)
 
@@ -34,9 +34,7 @@ class NetOptions(Options):
 
     @property
     def widths(self) -> tuple[int, ...] | None:
-        if self.hidden is None:
-            return None
-        return () if self.hidden == NO_LAYERS else tuple(map(int, self.hidden.split(",")))
+        return None if self.hidden is None else parsed_widths(self.hidden)
 
 
 def choose_net(options: NetOptions, dataset: "TableDataset") -> DenseNet:
@@ -44,7 +42,10 @@ def choose_net(options: NetOptions, dataset: "TableDataset") -> DenseNet:
     outputs = len(preparation.classes) or 1
     if hidden is None:
         hidden = default_hidden(dataset.rows("train"), outputs)
-    net = DenseNet((preparation.width, *hidden, outputs), options.activation)
+    return require_size(DenseNet((preparation.width, *hidden, outputs), options.activation))
+
+
+def require_size(net: DenseNet) -> DenseNet:
     if net.size > MOST_WEIGHTS:
         raise HowdahError(
             f"The net would have {net.size:,} weights, and the limit is {MOST_WEIGHTS:,}; "
@@ -62,6 +63,10 @@ def default_hidden(rows: int, outputs: int = 1) -> tuple[int, ...]:
 def spelt_widths(widths: Iterable[object]) -> str:
     """As `--hidden` takes them."""
     return ",".join(map(str, widths)) or NO_LAYERS
+
+
+def parsed_widths(spelt: str) -> tuple[int, ...]:
+    return () if spelt == NO_LAYERS else tuple(map(int, spelt.split(",")))
 
 
 def _checked(given: object) -> str:

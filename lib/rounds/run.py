@@ -11,7 +11,7 @@ from howdah.lib.options import flag_name
 from howdah.lib.storage import Location
 from howdah.lib.storage.location import HIDDEN
 
-VERSION_KEY, VERSION = "howdah_run", 2
+VERSION_KEY, VERSION = "howdah_run", 3
 
 
 class Run:
@@ -21,7 +21,9 @@ class Run:
         self.data = folder / "data"
         self.checkpoints = folder / "checkpoints"
         self.model = folder / MODEL_FILE
+        self.start = folder / "start.safetensors"  # where training begins, if a seed alone cannot give that
         self.result = folder / "result.json"
+        self._stages = folder / "stages"
         self._settings = folder / "settings.json"
         self._metrics = folder / "metrics.jsonl"
 
@@ -29,6 +31,10 @@ class Run:
     def unpruned(self) -> "Run":
         """The checkpoints, metrics and model of the rounds before pruning."""
         return Run(self.folder / "unpruned")
+
+    def stage(self, name: str) -> "Run":
+        """Rounds that have checkpoints, metrics and a model of their own."""
+        return Run(self._stages / name)
 
     @property
     def cut_model(self) -> Location:
@@ -69,7 +75,9 @@ class Run:
 
     def sweep(self) -> None:
         """Remove the drafts of a driver that was killed. Call it only while holding the lease."""
-        for folder in (self.folder, self.checkpoints, self.unpruned.folder, self.unpruned.checkpoints):
+        stages = [self.stage(entry.name) for entry in self._stages.list()] if self._stages.exists() else []
+        runs = self, self.unpruned, *stages
+        for folder in (each for run in runs for each in (run.folder, run.checkpoints)):
             with suppress(FileNotFoundError):
                 for name in [entry.name for entry in folder.list()]:
                     if name.startswith(HIDDEN) and name != self.work.name:

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.activity.preparation import GRAVITY, WindowPreparation
 from howdah.lib.activity.units import GRAVITY_IN, unit_of
 from howdah.lib.activity.windowing import cut_windows
 from howdah.lib.arrays import Floats
 from howdah.lib.errors import HowdahError
+from howdah.lib.logs.options import LogOptions
 from howdah.lib.progress import log
 from howdah.lib.wording import counted
 

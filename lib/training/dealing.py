@@ -12,7 +12,7 @@ import numpy as np
 from howdah.lib.arrays import Integers
 
 CACHED_SHARDS = 9  # one for each of eight workers that share a task, and one for crossing over
-SHARD_ORDER, ROW_ORDER, MIRRORING, SHIFTS = range(4)  # independent streams of randomness
+SHARD_ORDER, ROW_ORDER, MIRRORING, SHIFTS, NOISE = range(5)  # independent streams of randomness
 
 
 @dataclass(frozen=True)

@@ -52,3 +52,13 @@ class TrainOptions(StepOptions):
     precision: str | None = option(
         None, "Of the products. Default: bfloat16 where the processor has it.", choices=PRECISIONS
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartOptions(Options):
+    from_: str | None = option(None, "A model or run to fine-tune, such as one that `howdah pretrain` made.")
+
+    def __post_init__(self) -> None:
+        if self.from_ is not None:
+            object.__setattr__(self, "from_", str(self.from_))  # Python callers may give a path
+        super().__post_init__()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import ceil, log2
 
 from howdah.lib.dense.net import DenseNet
-from howdah.lib.dense.options import NetOptions, spelt_widths
+from howdah.lib.dense.options import parsed_widths, spelt_widths
 from howdah.lib.errors import HowdahError
 from howdah.lib.training.options import StepOptions
 from howdah.lib.training.schedule import LEAST_ROUNDS, Schedule, default_outer_momentum, default_tolerance
@@ -31,8 +31,7 @@ class TablePlan(Schedule):
 
     @property
     def net(self) -> DenseNet:
-        widths = NetOptions(hidden=self.hidden).widths or ()
-        return DenseNet((self.inputs, *widths, self.outputs), self.activation)
+        return DenseNet((self.inputs, *parsed_widths(self.hidden), self.outputs), self.activation)
 
     @property
     def net_name(self) -> str:
@@ -56,7 +55,7 @@ def make_table_plan(
             "The target is a number, so there are no classes for --tolerance to apply within; "
             "add --law batch, or leave it out."
         )
-    workers = workers or min(max(rows // ROWS_PER_WORKER, 1), MOST_DEFAULT_WORKERS)
+    workers = workers or default_workers(rows)
     batch = options.batch or _batch(rows / workers)
     epochs = options.epochs or _epochs(rows, inputs, batch * workers)
     steps = ceil(epochs * rows / (batch * workers))
@@ -78,6 +77,10 @@ def make_table_plan(
         workers=workers,
         seed=seed,
     )
+
+
+def default_workers(rows: int) -> int:
+    return min(max(rows // ROWS_PER_WORKER, 1), MOST_DEFAULT_WORKERS)
 
 
 def _batch(rows: float) -> int:

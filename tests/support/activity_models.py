@@ -21,5 +21,5 @@ def random_windows(count, preparation=USUAL, seed=0):
 
 def small_activity_model(classes=("jog", "sit", "walk"), preparation=USUAL, features="motion", seed=0):
     fitted = WindowFeatures.fitted(features, preparation, random_windows(50, preparation, seed))
-    net = DenseNet((len(fitted.mean), 128, 128, len(classes)), "relu")
+    net = DenseNet((len(fitted.mean), 256, 256, len(classes)), "relu")
     return ActivityModel(net, net.initial(np.random.default_rng(seed)) / 2, fitted, tuple(classes))

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from howdah.lib.activity import hapt
-from howdah.lib.activity.log_file import LogFile
-from howdah.lib.activity.options import LogOptions
-from howdah.lib.activity.roles import is_other_sensor
+from howdah.lib.logs import hapt
+from howdah.lib.logs.log_file import LogFile
+from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.roles import is_other_sensor
 from howdah.lib.wording import counted, some_of
 
 _MOST_LAYOUTS = 3

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from howdah.lib.activity.options import LogOptions
 from howdah.lib.errors import HowdahError
+from howdah.lib.logs.options import LogOptions
 from howdah.lib.tables.names import find_column, listing
 from howdah.lib.wording import some_of
 

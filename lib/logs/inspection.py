@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from howdah.lib.activity import hapt, wisdm
-from howdah.lib.activity.batches import with_partitions
-from howdah.lib.activity.log_file import TEXT, WISDM, LogFile
-from howdah.lib.activity.options import LogOptions
-from howdah.lib.activity.roles import NotALogError, Roles, roles_of
-from howdah.lib.activity.stamps import are_dates, day_column, finest_time, with_usual_fractions
 from howdah.lib.errors import HowdahError, StoreUnavailableError
+from howdah.lib.logs import hapt, wisdm
+from howdah.lib.logs.batches import with_partitions
+from howdah.lib.logs.log_file import TEXT, WISDM, LogFile
+from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.roles import NotALogError, Roles, roles_of
+from howdah.lib.logs.stamps import are_dates, day_column, finest_time, with_usual_fractions
 from howdah.lib.tables import streams
 from howdah.lib.tables.cells import as_text, is_plain, is_text, matches
 from howdah.lib.tables.columns import NUMBER, TIME

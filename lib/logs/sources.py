@@ -11,19 +11,19 @@ from typing import Any, Self
 
 import xxhash
 
-from howdah.lib.activity import hapt
-from howdah.lib.activity.batches import rows_of
-from howdah.lib.activity.inspection import inspected, sample_of
-from howdah.lib.activity.log_file import WISDM, LogFile
-from howdah.lib.activity.notes import notes_on
-from howdah.lib.activity.options import LogOptions
-from howdah.lib.activity.readings import Readings
-from howdah.lib.activity.records import RecordReader
-from howdah.lib.activity.roles import NotALogError, is_other_sensor, roles_of
-from howdah.lib.activity.tally import Tally
 from howdah.lib.arrays import equal_ranges
 from howdah.lib.datasets.manifest import is_dataset
 from howdah.lib.errors import HowdahError, StoreUnavailableError
+from howdah.lib.logs import hapt
+from howdah.lib.logs.batches import rows_of
+from howdah.lib.logs.inspection import inspected, sample_of
+from howdah.lib.logs.log_file import WISDM, LogFile
+from howdah.lib.logs.notes import notes_on
+from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.readings import Readings
+from howdah.lib.logs.records import RecordReader
+from howdah.lib.logs.roles import NotALogError, is_other_sensor, roles_of
+from howdah.lib.logs.tally import Tally
 from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location
 from howdah.lib.tables.delimited import DelimitedText

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from howdah.lib.activity.readings import UNLABELLED
 from howdah.lib.errors import HowdahError
+from howdah.lib.logs.readings import UNLABELLED
 from howdah.lib.storage import Location
 
 RATE = 50.0

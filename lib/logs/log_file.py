@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from howdah.lib.activity.hapt import Span
+from howdah.lib.logs.hapt import Span
 from howdah.lib.tables.dialect import Dialect
 
 WISDM, TEXT = "wisdm", "text"

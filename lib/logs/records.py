@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from howdah.lib.activity import hapt
-from howdah.lib.activity.batches import Rows
-from howdah.lib.activity.log_file import LogFile
-from howdah.lib.activity.readings import UNLABELLED, Readings
-from howdah.lib.activity.roles import is_other_sensor
-from howdah.lib.activity.stamps import seconds_of
-from howdah.lib.activity.tally import Tally
+from howdah.lib.logs import hapt
+from howdah.lib.logs.batches import Rows
+from howdah.lib.logs.log_file import LogFile
+from howdah.lib.logs.readings import UNLABELLED, Readings
+from howdah.lib.logs.roles import is_other_sensor
+from howdah.lib.logs.stamps import seconds_of
+from howdah.lib.logs.tally import Tally
 from howdah.lib.tables import cells as text
 from howdah.lib.tables.arrow import strings, to_numpy
 from howdah.lib.tables.columns import NUMBER, Reading

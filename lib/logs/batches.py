@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from howdah.lib.activity import wisdm
-from howdah.lib.activity.log_file import WISDM, LogFile
+from howdah.lib.logs import wisdm
+from howdah.lib.logs.log_file import WISDM, LogFile
 from howdah.lib.storage import Location
 from howdah.lib.tables.arrow import joined, strings
 from howdah.lib.tables.delimited import DelimitedText, Piece

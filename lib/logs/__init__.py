@@ -1,0 +1,1 @@
+"""Reads accelerometer logs, as people have them."""
