@@ -12,8 +12,17 @@ from packaging.utils import canonicalize_name
 
 from howdah.lib.shipping.archive import files_under
 
-# PyTorch asks for the first two, and imports them only for a GPU.
-UNUSED = frozenset({"triton", "cuda-bindings"})
+_FOR_GPUS = ("triton", "cuda-bindings")  # PyTorch asks for them, and imports them only for a GPU
+_FOR_THE_SERVER = (
+    "fastapi-offline",
+    "httptools",
+    "msgspec",
+    "python-multipart",
+    "starlette",
+    "uvicorn",
+    "uvloop",
+)
+UNUSED = frozenset({*_FOR_GPUS, *_FOR_THE_SERVER})
 EXTRAS = ("kerberos", "pydoop")
 _FOR_COMPILERS = (".h", ".hpp", ".cuh", ".a")
 
