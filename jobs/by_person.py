@@ -7,8 +7,8 @@ from typing import Any
 from howdah.jobs.base import HowdahJob
 from howdah.lib.activity.gathering import Parcel, PersonCutter
 from howdah.lib.activity.preparation import WindowPreparation
-from howdah.lib.activity.threads import mapped
 from howdah.lib.logs.sources import LogSource
+from howdah.lib.threads import mapped
 from howdah.mappers.pack_activity import spill_parts
 
 
@@ -17,7 +17,7 @@ class ByPersonJob(HowdahJob):
     With `threads`, a task works on several bundles at once.
 
     In:       a list of bundles, each a list of (number, part).
-    Shuffle:  person → each `Parcel` of their samples; a part's number → the lines that it dropped.
+    Shuffle:  person, case-folded → each of their `Parcel`s; a part's number → the lines that it dropped.
     Out:      "person" → the account of each, with what `use` adds; "lines" → a part's number and its drops.
     """
 
@@ -42,8 +42,6 @@ class ByPersonJob(HowdahJob):
             return
         preparation = WindowPreparation.from_json(self.settings["preparation"])
         parcels, work = [Parcel(*each) for each in values], self.place("work")
-        cutter = PersonCutter(
-            key, parcels, work, preparation, self.source.options, **self.settings["cutting"]
-        )
+        cutter = PersonCutter(parcels, work, preparation, self.source.options, **self.settings["cutting"])
         found = self.use(cutter)
-        yield "person", {"person": key, **found, **cutter.account()}
+        yield "person", found | cutter.account()

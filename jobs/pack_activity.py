@@ -7,7 +7,7 @@ from typing import Any
 
 from howdah.jobs.by_person import ByPersonJob
 from howdah.lib.activity.gathering import PersonCutter
-from howdah.lib.activity.threads import mapped
+from howdah.lib.threads import mapped
 from howdah.reducers.pack_activity import WindowSpill
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from howdah.jobs.base import HowdahJob
 from howdah.lib.activity.packing import ShardPlan
-from howdah.lib.activity.threads import mapped
+from howdah.lib.threads import mapped
 from howdah.mappers.pack_activity import store_shard
 
 

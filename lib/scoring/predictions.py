@@ -1,8 +1,6 @@
 """Predictions as tables: Parquet parts from the tasks, which the driver may join into one CSV file."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -15,6 +13,7 @@ from howdah.lib.scoring.parts import Part, part_row_groups
 from howdah.lib.scoring.verdicts import Verdicts, with_nulls
 from howdah.lib.storage import Location
 from howdah.lib.tables.arrow import from_numpy, strings
+from howdah.lib.threads import mapped
 
 TOP_CLASSES = 5
 ROW_GROUP_ROWS = 16_384
@@ -87,14 +86,11 @@ def read_part(folder: Location, part: Written) -> Iterator[pa.RecordBatch]:
 
 def write_csv(batches: Iterable[pa.RecordBatch], file: BinaryIO, keeps_numbers: bool) -> None:
     """With `keeps_numbers`, text such as -3.5 is left alone: a spreadsheet has nothing to run in it."""
-    threads, waiting = min(usable_cores(), MOST_CSV_THREADS), deque[Future[pa.Buffer]]()
-    with ThreadPoolExecutor(threads) as pool:
-        for number, rows in enumerate(batches):
-            waiting.append(pool.submit(_as_csv, rows, not number, keeps_numbers))
-            if len(waiting) > threads:
-                file.write(memoryview(waiting.popleft().result()))
-        for text in waiting:
-            file.write(memoryview(text.result()))
+    threads = min(usable_cores(), MOST_CSV_THREADS)
+    for text in mapped(
+        lambda each: _as_csv(each[1], not each[0], keeps_numbers), enumerate(batches), threads
+    ):
+        file.write(memoryview(text))
 
 
 def _as_csv(rows: pa.RecordBatch, with_header: bool, keeps_numbers: bool) -> pa.Buffer:
