@@ -1,16 +1,20 @@
 """Run a job over an accelerometer log, and tell the user what became of its samples."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any, Self
 
+import numpy as np
+
 from howdah.drivers.submission import JobRequest, Pairs, default_workers, run_job
 from howdah.jobs.base import HowdahJob
+from howdah.lib.activity.blocks import Block
 from howdah.lib.activity.gathering import spellings
 from howdah.lib.activity.preparation import WindowPreparation
 from howdah.lib.activity.splitting import natural_order
+from howdah.lib.activity.timeline import ANSWER
 from howdah.lib.arrays import equal_ranges
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
@@ -108,7 +112,20 @@ class Outcome:
             f"Check the times and --time-unit, or {remedy}."
         )
 
+    def timeline(self, work: Location) -> Iterator[tuple[str, str | None, np.ndarray]]:
+        """A scoring job's answers, by person and sensor. Sensors are named only if someone has several."""
+        names_sensors = any(len(each["blocks"]) > 1 for each in self.people)
+        for each in self.people:
+            for sensor, block in each["blocks"]:
+                answers = np.frombuffer(Block(*block).read(work), ANSWER)
+                yield each["person"], sensor if names_sensors else None, answers
+
+    @property
+    def has_answers(self) -> bool:
+        return any(each["blocks"] for each in self.people)
+
     def report(self) -> None:
+        report_spellings(each.get("written", ()) for each in self.people)
         if units := Counter(units for each in self.people for units in each.get("units", ())):
             found = (
                 f"{name} ({count:,} of the people)" if len(units) > 1 else name
@@ -120,6 +137,15 @@ class Outcome:
             log.warning("No window holds %s: %s.", samples, "; ".join(self.dropped.lines()))
         for fault in self.faults.values():
             log.warning("%s", fault)
+
+
+def report_spellings(people: Iterable[Sequence[str]]) -> None:
+    """Each person is given as the ways in which they were written."""
+    if joined := [" = ".join(written) for written in people if len(written) > 1]:
+        log.warning(
+            "Names that differ only in letter case are one person: %s. If they are not, rename them.",
+            some_of(joined),
+        )
 
 
 def require_activities(wanted: Sequence[str], present: Collection[str], data: Location) -> None:

@@ -27,7 +27,7 @@ from howdah.lib.activity.packing import Group, ShardPlan
 from howdah.lib.activity.preparation import LEAST_LENGTH, MOST_LENGTH, WindowPreparation
 from howdah.lib.activity.splitting import Division, divide, natural_order
 from howdah.lib.cpu import usable_cores
-from howdah.lib.datasets.manifest import is_dataset, move_shards
+from howdah.lib.datasets.manifest import move_shards
 from howdah.lib.datasets.spills import Spill
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
@@ -36,6 +36,7 @@ from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log
 from howdah.lib.scratch import drafted
 from howdah.lib.storage import Location, Place
+from howdah.lib.tables.files import check_places
 from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.wording import counted, some_of
 
@@ -90,7 +91,7 @@ def pack(
     Leave the runner as the user gave it, so that a small log is packed in this process.
     """
     started, preparation, seed = time.monotonic(), preparation_for(options), execution.seed or 0
-    _check_places(source, destination)
+    check_places(source, destination)
     logs = open_log(source, log_options, reading)
     execution = runner_for_work(execution, logs.size * options.shifts / BYTES_A_SECOND, source, destination)
     if execution.runner == "inline" and not execution.threads:
@@ -139,13 +140,6 @@ def preparation_for(options: WindowOptions) -> WindowPreparation:
             "change --window-seconds or --window-rate."
         )
     return preparation
-
-
-def _check_places(source: Location, destination: Location) -> None:
-    if is_dataset(source):
-        raise HowdahError(f"{source} is a packed data set already; give it to `howdah train` as it is.")
-    destination.require_free()
-    destination.require_outside(source)
 
 
 def _groups(outcome: Outcome) -> Groups:

@@ -12,7 +12,7 @@ import xxhash
 from howdah.drivers.pack_table_plan import Planner, resolved
 from howdah.drivers.submission import default_workers, runner_for_work
 from howdah.jobs.pack_table import PackTableJob
-from howdah.lib.datasets.manifest import SPLITS, is_dataset, move_shards
+from howdah.lib.datasets.manifest import SPLITS, move_shards
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.options import refuse_unknown
@@ -22,6 +22,7 @@ from howdah.lib.storage import Location, Place
 from howdah.lib.tables.cells import labels_of
 from howdah.lib.tables.copies import Copies
 from howdah.lib.tables.dataset import TableDataset
+from howdah.lib.tables.files import check_places
 from howdah.lib.tables.fitting import described
 from howdah.lib.tables.options import TableOptions
 from howdah.lib.tables.packing import Share, TablePlan
@@ -68,7 +69,7 @@ def pack(
     Leave the runner as the user gave it, so that a small table is packed in this process.
     """
     started = time.monotonic()
-    _check_places(source, destination)
+    check_places(source, destination)
     table = TableSource.open(source, options)
     options = resolved(options, table)
     table.report_rows_above()
@@ -102,13 +103,6 @@ def pack(
         digest=dataset.digest,
         seconds=time.monotonic() - started,
     )
-
-
-def _check_places(source: Location, destination: Location) -> None:
-    if is_dataset(source):
-        raise HowdahError(f"{source} is a packed data set already; give it to `howdah train` as it is.")
-    destination.require_free()
-    destination.require_outside(source)
 
 
 def _write_shards(planner: Planner, plan: TablePlan, shares: list[Share], survey: Survey) -> Outputs:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from howdah.drivers.by_person import (
@@ -24,12 +23,11 @@ from howdah.drivers.submission import runner_for_work
 from howdah.jobs.base import HowdahJob
 from howdah.jobs.score_activity import ScoreLogJob
 from howdah.jobs.score_windows import ScoreWindowsJob
-from howdah.lib.activity.blocks import Block
 from howdah.lib.activity.dataset import ActivityDataset
 from howdah.lib.activity.gathering import spellings
 from howdah.lib.activity.model import ActivityModel
 from howdah.lib.activity.packing import window_bytes
-from howdah.lib.activity.timeline import ANSWER, timeline_rows
+from howdah.lib.activity.timeline import timeline_rows
 from howdah.lib.datasets.manifest import is_dataset
 from howdah.lib.errors import HowdahError
 from howdah.lib.scoring import metrics
@@ -77,7 +75,7 @@ class ScoredWindows:
 
     def write_timeline(self, target: Location) -> Counter[str]:
         """Returns the windows of each activity."""
-        self._require_windows(any(each["blocks"] for each in self.outcome.people))
+        self._require_windows(self.outcome.has_answers)
         counts = Counter[str]()
         batches = self._timeline(counts)
         if self.order.wants_csv:
@@ -91,14 +89,10 @@ class ScoredWindows:
         return counts
 
     def _timeline(self, counts: Counter[str]) -> Iterator[pa.RecordBatch]:
-        blocks = [(each["person"], *block) for each in self.outcome.people for block in each["blocks"]]
-        names_sensors = any(len(each["blocks"]) > 1 for each in self.outcome.people)
         classes, preparation = self.model.classes, self.model.preparation
-        for person, sensor, block in blocks:
-            answers = np.frombuffer(Block(*block).read(self.work), ANSWER)
+        for person, sensor, answers in self.outcome.timeline(self.work):
             counts.update(classes[each] for each in answers["activity"].tolist())
-            shown = sensor if names_sensors else None
-            yield timeline_rows(person, shown, answers, classes, preparation, self.order.timeline.merge)
+            yield timeline_rows(person, sensor, answers, classes, preparation, self.order.timeline.merge)
 
     def _require_windows(self, has_any: bool) -> None:
         if not has_any:

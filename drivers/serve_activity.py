@@ -1,16 +1,17 @@
 """The server's answers for accelerometer samples. A log goes through `predict`'s mapper and reducer."""
 
 from collections import defaultdict
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from howdah.drivers.by_person import Outcome, open_log
+from howdah.drivers.by_person import Outcome, open_log, report_spellings
 from howdah.lib.activity.blocks import BlockWriter
-from howdah.lib.activity.gathering import PersonCutter
+from howdah.lib.activity.gathering import PersonCutter, spellings
 from howdah.lib.activity.model import ActivityModel
 from howdah.lib.activity.pack_options import TimelineOptions
-from howdah.lib.activity.timeline import ANSWER, answers_of, timeline_rows
+from howdah.lib.activity.timeline import answers_of, timeline_rows
 from howdah.lib.errors import HowdahError
 from howdah.lib.logs.options import LogOptions
 from howdah.lib.logs.sources import LogSource
@@ -50,8 +51,8 @@ class ActivityAnswerer(Answerer):
         merge, units = options.get("merge", False), LogOptions.take_from(options) if options else _NO_OPTIONS
         if not request:
             raise HowdahError("The JSON holds no recordings.")
-        rows = []
-        for number, recording in enumerate(request if isinstance(request, list) else [request], 1):
+        rows, recordings = [], request if isinstance(request, list) else [request]
+        for number, (recording, person) in enumerate(zip(recordings, _people_of(recordings), strict=True), 1):
             try:
                 starts, samples = cut_recording(recording, self._preparation, units)
             except HowdahError as error:
@@ -59,7 +60,7 @@ class ActivityAnswerer(Answerer):
                     f"Recording {number:,}: " * isinstance(request, list) + str(error)
                 ) from None
             answers = answers_of(starts, self.model.probabilities(samples))
-            rows += self._rows(recording.person, None, answers, merge)
+            rows += self._rows(person, None, answers, merge)
             require_few_answers(len(rows), "windows")
         return rows
 
@@ -67,14 +68,12 @@ class ActivityAnswerer(Answerer):
         merge, reading = TimelineOptions.take_from(options).merge, ReadingOptions.take_from(options)
         with stored_text(upload, self._most_file_bytes) as (file, work):
             outcome = self._scored(open_log(file, LogOptions(**options), reading), work)
-            blocks = [(each["person"], *block) for each in outcome.people for block in each["blocks"]]
-            if not blocks:
+            if not outcome.has_answers:
                 raise outcome.no_windows(file, self._preparation, "send a longer recording")
             outcome.report()
-            rows, names_sensors = [], any(len(each["blocks"]) > 1 for each in outcome.people)
-            for person, sensor, block in blocks:
-                answers = np.frombuffer(block.read(work), ANSWER)
-                rows += self._rows(person, sensor if names_sensors else None, answers, merge)
+            rows = []
+            for person, sensor, answers in outcome.timeline(work):
+                rows += self._rows(person, sensor, answers, merge)
                 require_few_answers(len(rows), "windows")
         return rows
 
@@ -87,10 +86,10 @@ class ActivityAnswerer(Answerer):
             else:
                 parcels[key].append(value)
         require_few_answers(len(parcels), "people")
-        for person, own in parcels.items():
-            cutter = PersonCutter(person, own, work, self._preparation, source.options, with_labels=False)
+        for own in parcels.values():
+            cutter = PersonCutter(own, work, self._preparation, source.options, with_labels=False)
             found = write_answers(score_log(cutter, self.model), writer)
-            output.append(("person", {"person": person, **found, **cutter.account()}))
+            output.append(("person", found | cutter.account()))
         writer.flush()
         return Outcome.of(output)
 
@@ -110,3 +109,15 @@ class ActivityAnswerer(Answerer):
                 "confidence": confidence,
             }
         ]
+
+
+def _people_of(recordings: list[Recording]) -> list[str]:
+    """Each one's person, spelt as a log's would be."""
+    given = [recording.person.strip() for recording in recordings]
+    if len(given) == 1:
+        return given
+    report_spellings(
+        list(own) for _, own in groupby(sorted(sorted(set(given)), key=str.casefold), str.casefold)
+    )
+    shown = spellings(given)
+    return [shown[name.casefold()] for name in given]

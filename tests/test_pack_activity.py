@@ -138,6 +138,25 @@ def test_letter_case_makes_no_class_and_activities_can_be_chosen(pack):
     assert result.dropped == {"of other activities": 600}
 
 
+def test_letter_case_and_padding_make_no_person(pack, tmp_path, monkeypatch, caplog):
+    rows = [(("Ann", "bo", "Cy")[who - 1], *rest) for who, *rest in log_rows(3, seconds=10)]
+    clean, _ = pack(rows, test_people="Ann")
+    assert "one person" not in caplog.text
+    ways = ["ANN", " ann ", "Ann"]
+    rows = [(ways[n % (2 + n // 300)] if who == "Ann" else who, *rest) for n, (who, *rest) in enumerate(rows)]
+    (folder := tmp_path / "logs").mkdir()
+    write_wisdm(folder / "part-0", rows[:300])
+    write_wisdm(folder / "part-1", rows[300:])
+    monkeypatch.setattr(by_person, "BUNDLE_BYTES", 1)
+    result, _ = pack(folder, test_people="aNN", workers=2)
+    assert (result.digest, result.people["test"]) == (clean.digest, ["Ann"])
+    assert "are one person: 'ANN = Ann = ann'" in caplog.text
+    counted = {"time_column": "none", "log_rate": 20, "test_people": "ann"}
+    assert pack(folder, **counted)[0].people == clean.people
+    tidy = [(who.strip().capitalize() if who in ways else who, *rest) for who, *rest in rows]
+    assert pack(rows, **counted)[0].digest == pack(tidy, **counted)[0].digest
+
+
 def test_one_unusable_person_is_reported_and_the_rest_are_packed(pack, caplog):
     result, _ = pack(log_rows(3, seconds=10) + log_rows([4], seconds=30, rate=2))
     assert (result.records, result.dropped) == (9, {"sampled too slowly": 180})

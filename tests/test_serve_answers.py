@@ -201,6 +201,17 @@ def test_one_persons_devices_are_told_apart_as_predict_tells_them(activity, tmp_
     assert rows == predicted(activity.model, log) and len({row["sensor"] for row in rows}) == 2
 
 
+def test_a_person_has_one_spelling_in_a_file_and_in_json(activity, tmp_path):
+    lines = (f"{('ANN', 'Ann')[n % 2]},{n * 50},0,1,9.7\n" for n in range(400))
+    (log := tmp_path / "log.csv").write_text("user,time,x,y,z\n-,ms,m/s2,m/s2,m/s2\n" + "".join(lines))
+    from_file = activity.post("/predict", files={"file": (log.name, log.read_bytes())}).json()
+    assert from_file["predictions"] == predicted(activity.model, log)
+    recordings = [{"samples": STILL, "person": name} for name in ("ANN", " Ann")]
+    for answer in (from_file, activity.post("/predict", json=recordings).json()):
+        assert [row["person"] for row in answer["predictions"]] == ["Ann", "Ann"]
+        assert "'ANN = Ann'" in answer["warnings"][0]
+
+
 def test_samples_without_times_come_at_the_rate_given_or_the_models(activity):
     samples = np.random.default_rng(0).normal((0, 9.8, 0), 2, (500, 3)).tolist()
     for rate, given_rate, windows in ((20, {}, 2), (50, {"rate": 50}, 1)):

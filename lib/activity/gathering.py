@@ -29,23 +29,25 @@ class Parcel(NamedTuple):
     place: Sequence[int]  # the part's number, and the parcel's within it
     names: Sequence[str]  # of its labels
     block: Sequence[Any]  # a `Block`: the times, then the values, then the labels
+    people: Sequence[str]  # the ways in which its rows spell the person
 
 
 def parcels_of(readings: Iterable[Readings], part: int, writer: BlockWriter) -> Iterator[tuple[str, Parcel]]:
-    """Each with its person. Where people's rows are interleaved, many readings make one parcel."""
+    """Each with its case-folded person. Where people's rows interleave, many readings make one parcel."""
     for number, held in enumerate(_held(readings)):
         for (person, sensor, time_unit), own in held.items():
             names: dict[str, int] = {}
             labels = [_recoded(each, names) for each in own]
             block = writer.add([*(each.times for each in own), *(each.values for each in own), *labels])
-            yield person, Parcel(sensor, time_unit, (part, number), list(names), block)
+            people = sorted({name for each in own for name in (each.person, *each.aliases)})
+            yield person, Parcel(sensor, time_unit, (part, number), list(names), block, people)
 
 
 def _held(readings: Iterable[Readings]) -> Iterator[dict[tuple[str, str, str], list[Readings]]]:
     held, rows = defaultdict(list), 0
     for each in readings:
         if len(each.times):
-            held[each.person, each.sensor, each.time_unit or ""].append(each)
+            held[each.person.casefold(), each.sensor, each.time_unit or ""].append(each)
         if (rows := rows + len(each.times)) >= ROWS_HELD:
             yield held
             held, rows = defaultdict(list), 0
@@ -62,7 +64,7 @@ def _recoded(readings: Readings, names: dict[str, int]) -> np.ndarray:
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
-    """One spelling for each label, by its case-folded form: `Walking` rather than `WALKING` or `walking`."""
+    """One spelling of each label or person, by its case-folded form: `Ann` rather than `ANN` or `ann`."""
     ranked = sorted(set(names), key=lambda name: (name != name.capitalize(), name), reverse=True)
     return dict(sorted({name.casefold(): name for name in ranked}.items()))
 
@@ -71,7 +73,6 @@ def spellings(names: Iterable[str]) -> dict[str, str]:
 class PersonCutter:
     """Cuts one person's parcels, and keeps the account of it."""
 
-    person: str
     parcels: list[Parcel]
     folder: Location
     preparation: WindowPreparation
@@ -84,6 +85,8 @@ class PersonCutter:
     units: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
+        self._written = sorted({name for parcel in self.parcels for name in parcel.people})
+        (self.person,) = spellings(self._written).values()
         found = spellings(name for parcel in self.parcels for name in parcel.names)
         self.names = list(found.values())  # what the windows' labels are places in
         wanted = {name.casefold() for name in self.activities} or found
@@ -96,7 +99,7 @@ class PersonCutter:
 
     def account(self) -> dict[str, Any]:
         found = {"names": self.names, "units": sorted(self.units), "faults": self.faults}
-        return found | {"dropped": self.dropped.to_json()}
+        return found | {"person": self.person, "written": self._written, "dropped": self.dropped.to_json()}
 
     def _sensor_cuts(self, sensor: str, time_unit: str, parcels: Iterable[Parcel]) -> Iterator[Cut]:
         where = f"person {self.person}" + f" in {sensor}" * bool(sensor)

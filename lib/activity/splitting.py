@@ -25,11 +25,10 @@ def divide(classes_of: Mapping[str, set[str]], options: WindowOptions, seed: int
         return Division(people, {split: share for split, share in shares.items() if share})
     wanted = {split: held_out(len(people), share) for split, share in shares.items() if share}
     if options.test_people:
-        _require_people(options.test_people, classes_of)
-        people |= dict.fromkeys(options.test_people, "test")
+        people |= dict.fromkeys(_people_named(options.test_people, classes_of), "test")
         wanted.pop("test", None)
     waiting = [person for person, split in people.items() if split == "train"]
-    waiting.sort(key=lambda person: (xxh3_64_intdigest(person.encode(), seed), person))
+    waiting.sort(key=lambda person: (xxh3_64_intdigest(person.casefold().encode(), seed), person))
     teachers = Counter(name for person in waiting for name in classes_of[person])
     for split, count in wanted.items():
         for person in waiting:
@@ -59,7 +58,10 @@ def natural_order(person: str) -> tuple[list[str | int], str]:
     return [int(piece) if number % 2 else piece for number, piece in enumerate(pieces)], person
 
 
-def _require_people(named: tuple[str, ...], classes_of: Mapping[str, set[str]]) -> None:
+def _people_named(given: tuple[str, ...], classes_of: Mapping[str, set[str]]) -> list[str]:
+    """As the log spells them."""
+    known = {person.casefold(): person for person in classes_of}
+    named = [known.get(person.casefold(), person) for person in given]
     if unknown := [person for person in named if person not in classes_of]:
         raise HowdahError(
             f"--test-people names {some_of(unknown)}, with no window in this log; "
@@ -67,3 +69,4 @@ def _require_people(named: tuple[str, ...], classes_of: Mapping[str, set[str]]) 
         )
     if not any(classes for person, classes in classes_of.items() if person not in named):
         raise HowdahError("--test-people leaves no labelled person to train on; name fewer.")
+    return named

@@ -50,6 +50,13 @@ def unit_of(windows: Floats, seconds: float) -> str:
     )
 
 
+def in_metres(samples: Floats, unit: str) -> Floats:
+    """Convert to m/s², in place."""
+    if GRAVITY_IN[unit] != GRAVITY:
+        samples *= np.float32(GRAVITY / GRAVITY_IN[unit])
+    return samples
+
+
 def middle(values: np.ndarray) -> float:
     """The upper median, at a tenth of `np.median`'s cost on few values. Reorders `values`."""
     values.partition(len(values) // 2)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from howdah.lib.activity.ordering import Times, tracks_of, typical_step, unbatched
-from howdah.lib.activity.preparation import GRAVITY, WindowPreparation
+from howdah.lib.activity.preparation import WindowPreparation
 from howdah.lib.activity.resampling import resampled
-from howdah.lib.activity.units import GRAVITY_IN, TICKS_A_SECOND, UnusableLogError, time_unit_of, unit_of
+from howdah.lib.activity.units import TICKS_A_SECOND, UnusableLogError, in_metres, time_unit_of, unit_of
 from howdah.lib.arrays import Floats, Integers
 from howdah.lib.logs.readings import UNLABELLED
 
@@ -90,8 +90,7 @@ def cut_windows(
         columns = np.empty(0), np.empty(0, np.int32), empty, np.empty(0, bool)
     starts, window_labels, samples, is_shifted = columns
     unit = unit or (unit_of(samples, preparation.seconds) if pieces else None)
-    if unit and GRAVITY_IN[unit] != GRAVITY:
-        samples *= np.float32(GRAVITY / GRAVITY_IN[unit])
+    samples = in_metres(samples, unit) if unit else samples
     ends = starts + preparation.length / preparation.rate
     counts = {reason: count for reason, count in dropped.items() if count}
     return Cut(starts, ends, window_labels, samples, is_shifted, counts, time_unit, unit)

@@ -20,3 +20,4 @@ class Readings(NamedTuple):
     values: Floats  # (n, 3), finite
     labels: NDArray[np.int32]  # (n,): places in `names`, or UNLABELLED
     names: tuple[str, ...]  # as written: whoever joins them must compare them without letter case
+    aliases: tuple[str, ...] = ()  # spellings of `person`, in another letter case, that some of the rows have

@@ -40,7 +40,8 @@ class RecordReader:
     def _by_sensor(self, rows: Rows) -> Iterator[Readings]:
         file, batch = self.file, rows.block.batch
         values, times = self._values(batch), self._times(rows)
-        person, people = _named(batch, file.person, text.MISSING, file.owner)
+        spelt, people = _named(batch, file.person, text.MISSING, file.owner.strip() or file.owner)
+        person = _without_case(spelt, people)
         device, devices = _named(batch, file.device, ("",), "")
         labels, names = (
             hapt.labels_at(times, file.spans) if file.spans else _named(batch, file.activity, _NO_LABEL)
@@ -60,12 +61,15 @@ class RecordReader:
             if person[first] < 0:
                 continue
             sensor = " ".join(filter(None, [file.clock, (*devices, "")[device[first]]]))
-            key, kept = (people[person[first]], sensor), is_kept[own]
+            key, kept = (people[person[first]].casefold(), sensor), is_kept[own]
             chosen = slice(None) if kept.all() else kept
             own_times = self._counted(key, times[own]) / file.rate if file.rate else times[own]
             if kept.any():
                 unit = "s" if file.has_dates or file.rate else None
-                yield Readings(*key, own_times[chosen], unit, values[own][chosen], labels[own][chosen], names)
+                codes = [person[first]] if person is spelt else np.unique(spelt[own][chosen])
+                name, *aliases = (people[code] for code in codes)
+                columns = own_times[chosen], unit, values[own][chosen], labels[own][chosen]
+                yield Readings(name, sensor, *columns, names, tuple(aliases))
 
     def _values(self, batch: pa.RecordBatch) -> np.ndarray:
         values = np.empty((len(batch), 3), np.float32)
@@ -141,6 +145,13 @@ def _named(
         found = text.distinct(cells)
     places, names = _tidied(tuple(found.texts.to_pylist()), missing)
     return places[found.places], names
+
+
+def _without_case(places: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    """One place for `Ann` and `ANN`, so that their rows keep their order. Mostly `places` itself."""
+    firsts: dict[str, int] = {}
+    merged = [firsts.setdefault(name.casefold(), place) for place, name in enumerate(names)]
+    return places if len(firsts) == len(names) else np.array([*merged, -1])[places]
 
 
 @lru_cache(16)

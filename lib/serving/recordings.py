@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from howdah.lib.activity.preparation import GRAVITY, WindowPreparation
-from howdah.lib.activity.units import GRAVITY_IN, unit_of
+from howdah.lib.activity.units import in_metres, unit_of
 from howdah.lib.activity.windowing import cut_windows
 from howdah.lib.arrays import Floats
 from howdah.lib.errors import HowdahError
@@ -23,7 +23,7 @@ Time = Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]
 class Recording(msgspec.Struct, forbid_unknown_fields=True):
     """Samples of x, y and z, with a time for each or a rate in Hz; without either, at the model's rate.
 
-    Units that are not given are worked out. `person` is copied into the answers.
+    Units that are not given are worked out. `person` names the answers.
     """
 
     samples: list[tuple[Acceleration, Acceleration, Acceleration]]
@@ -51,7 +51,7 @@ def cut_recording(
     else:
         rate = recording.rate or options.log_rate or preparation.rate
         if (rate, count) == (preparation.rate, preparation.length):  # cutting would only copy it
-            return np.zeros(1), _in_metres(values[None], unit or unit_of(values[None], preparation.seconds))
+            return np.zeros(1), in_metres(values[None], unit or unit_of(values[None], preparation.seconds))
         times, time_unit = np.arange(count) / rate, "s"
     cut = cut_windows(times, values, None, preparation, time_unit=time_unit, unit=unit)
     if not len(cut.starts):
@@ -62,10 +62,6 @@ def cut_recording(
     for reason, dropped in cut.dropped.items():
         log.warning("No window holds %s: %s.", counted(dropped, "sample"), reason)
     return cut.starts, cut.samples
-
-
-def _in_metres(samples: Floats, unit: str) -> Floats:
-    return samples if GRAVITY_IN[unit] == GRAVITY else samples * np.float32(GRAVITY / GRAVITY_IN[unit])
 
 
 def _times_of(recording: Recording) -> np.ndarray:

@@ -160,3 +160,11 @@ def table_fingerprint(source: Location) -> str:
             for eighth in range(8):
                 digest.update(file.location.read((file.size - length) * eighth // 7, length))
     return digest.hexdigest()
+
+
+def check_places(source: Location, destination: Location) -> None:
+    """Before a table or a log is packed."""
+    if is_dataset(source):
+        raise HowdahError(f"{source} is a packed data set already; give it to `howdah train` as it is.")
+    destination.require_free()
+    destination.require_outside(source)
