@@ -82,6 +82,8 @@ SAVED = {
         HEADER, "Subject ID,LABEL,Time (ms),AccX [g],AccY [g],AccZ [g]\n"
     ).replace(",", "\t"),
     "a title and empty rows": "Session 4,,,,,\n,,,,,\n" + CSV.replace("\n12", "\n,,,,,\n\n12"),
+    "a row of units": CSV.replace(HEADER, HEADER + "-,-,ms,m/s²,m/s²,m/s²\n"),
+    "wisdm with a row of units": HEADER + "-,-,ms,g,g,g\n" + LINES,
     "quotes and padding": CSV.replace("Walking", '"Walking"').replace(",", ", "),
     "minus signs": CSV.replace("-2.5", "−2.500"),
     "gzip": gzip.compress(CSV.encode()),
@@ -309,3 +311,12 @@ def test_packing_a_table_reports_its_title_rows(tmp_path, caplog):
     with caplog.at_level(logging.WARNING, "howdah"):
         pack_table(table, tmp_path / "packed", target="activity")
     assert "Passed over 2 rows above the table in 'a.csv'" in caplog.text
+
+
+def test_a_row_of_units_is_reported_and_changes_no_digest(tmp_path, caplog):
+    clean = written(tmp_path, {"a.csv": CSV})
+    expected = pack_table(clean, tmp_path.with_name(f"{tmp_path.name}-clean"), target="activity").digest
+    table = written(tmp_path, {"a.csv": SAVED["a row of units"]})
+    assert "1 row of units" in " ".join(LogSource.open(Location.parse(table)).notes)
+    assert pack_table(table, tmp_path / "packed", target="activity").digest == expected
+    assert "1 row of units" in caplog.text

@@ -303,3 +303,22 @@ def test_on_hdfs(hdfs_folder):
         assert rows_in_pieces(DelimitedText.open(hdfs_folder / name), 9) == ROWS
     (hdfs_folder / "no rows").write(b"id,name")
     assert rows_of(DelimitedText.open(hdfs_folder / "no rows")) == []
+
+
+@pytest.mark.parametrize("units", ["-,,kg", ",,[m/s^2]", "count,text,°C", "furlongs,,stone"])
+def test_a_row_of_units_is_no_record_even_where_files_were_joined(opened, units):
+    text = CLEAN.replace("\n", f"\n{units}\n", 1)
+    table = opened(text)
+    assert (rows_of(table), table.dialect.units) == (ROWS, tuple(units.split(",")))
+    assert read(opened(text + text))[0] == [*ROWS, None, None, *ROWS]
+
+
+@pytest.mark.parametrize("row", ["?,Al,NA", "refused,Al,absent", "0,Al,kg", ",Al,m", "kg,Bo,cm", "-,-,-"])
+def test_a_first_record_with_words_for_numbers_is_kept(opened, row):
+    assert rows_of(opened(CLEAN.replace("\n", f"\n{row}\n", 1), header=True)) == [row.split(","), *ROWS]
+
+
+@pytest.mark.parametrize("name", ["undefined", "punycode", "hex", "a\0"])
+def test_what_no_file_is_encoded_in_is_refused(opened, name):
+    with pytest.raises(HowdahError, match="is not an encoding"):
+        opened(CLEAN, encoding=name)

@@ -461,3 +461,16 @@ def test_hadoop_gives_the_bytes_of_this_machine(regressor, saved, hdfs_folder, t
     parts = {entry.name: (hdfs_folder / "out" / entry.name).read() for entry in (hdfs_folder / "out").list()}
     assert len(parts) > 1
     assert parts == {path.name: path.read_bytes() for path in (tmp_path / "here").iterdir()}
+
+
+def test_titles_and_units_are_passed_over_and_reported(regressor, saved, predicted, caplog):
+    header, rows = (clean := saved(new_table())).read_text().split("\n", 1)
+    (titled := clean.with_name("titled.csv")).write_text(f"Harvest\n{header}\n-,cm,g,,,kg\n{rows}")
+    for score in (
+        lambda data: predicted(regressor, data)[1],
+        lambda data: howdah.evaluate(regressor, data).rmse,
+    ):
+        caplog.clear()
+        assert score(titled) == score(clean)
+        assert "Passed over 1 row above the table in 'titled.csv'" in caplog.text
+        assert "1 row of units under the header in 'titled.csv': '-', 'cm', 'g'" in caplog.text

@@ -6,6 +6,7 @@ from howdah.lib.logs import hapt
 from howdah.lib.logs.log_file import LogFile
 from howdah.lib.logs.options import LogOptions
 from howdah.lib.logs.roles import is_other_sensor
+from howdah.lib.tables.dialect import units_note
 from howdah.lib.wording import counted, some_of
 
 _MOST_LAYOUTS = 3
@@ -16,6 +17,8 @@ def notes_on(logs: Sequence[LogFile], options: LogOptions) -> tuple[str, ...]:
     if titled := {log.name: log.dialect.rows_above for log in logs if log.dialect and log.dialect.rows_above}:
         rows = counted(sum(titled.values()), "row")
         notes.append(f"Passed over {rows} above the records in {some_of(list(titled))}.")
+    if note := units_note((log.name, log.dialect) for log in logs):
+        notes.append(note)
     nameless = [
         log.name for log in logs if not log.person and not hapt.session_of(log.name.rpartition("/")[2])
     ]

@@ -1,8 +1,6 @@
 """A query such as `?decimal=comma&keep=id`, as the keywords that `predict` takes."""
 
-import codecs
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import Field, fields
 from typing import Any, get_origin
 
@@ -12,9 +10,6 @@ from starlette.datastructures import QueryParams
 from howdah.lib.errors import HowdahError
 from howdah.lib.options import Options, value_type
 from howdah.lib.wording import some_of
-
-# Python counts these among its encodings. No file is in one, and some take quadratic time.
-_NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape")
 
 
 def query_parameters(classes: Iterable[type[Options]]) -> dict[str, Field[Any]]:
@@ -35,12 +30,4 @@ def read_query(query: bytes, parameters: Mapping[str, Field[Any]]) -> dict[str, 
             options[name] = msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError as error:
             raise HowdahError(f"The parameter {key!r} is wrong: {error}.") from None
-    if "encoding" in options and not _is_for_files(options["encoding"]):
-        raise HowdahError(f"{options['encoding']!r} is not an encoding of files; give one such as cp1252.")
     return options
-
-
-def _is_for_files(encoding: str) -> bool:
-    with suppress(LookupError, ValueError):
-        return codecs.lookup(encoding).name not in _NOT_FOR_FILES
-    return False

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
 
 Cells = Sequence[str]
 
@@ -20,6 +20,14 @@ _USUAL_NAME = re.compile(
     r"|text|title|description|comment|date|time|value|address|city|country|url)s?",
     re.IGNORECASE,
 )
+_NO_UNIT = {*_MISSING, "--", "–", "—", "[]", "()", "[-]", "(-)", "nil", "missing", "unknown"}
+_ONE_UNIT = (
+    r"(?:[kmcdnµμuh]?(?:m|g|s|l|pa|bar|hz|w|wh|v|a|j|n|t|mol|cal|b)|[°º]\s?[cf]?|deg(?:rees?)?\s?[cf]?|[cfk%‰$€£]"
+    r"|rad|rpm|bpm|pp[mb]|psi|mmhg|db|lux|lbs?|oz|in|ft|mi|mph|usd|eur|gbp|h|d|(?:sec|min|hr|yr)s?"
+    r"|(?:second|minute|hour|day|week|month|year|met(?:er|re)|gram|count)s?|percent)(?:\^?-?\d|[²³])?"
+)
+_UNIT = re.compile(rf"\[.+\]|\(\D+\d?\)|(?:1/)?{_ONE_UNIT}(?:[/*·. ]{_ONE_UNIT})*", re.IGNORECASE)
+_LONGEST_UNIT = 24
 _COLUMNS_JUDGED = 200  # at each end
 
 
@@ -46,6 +54,25 @@ def is_header(first: Cells, below: Sequence[Cells]) -> bool | None:
     if signs["alike"] or signs["recurs"]:
         return False if signs["name"] <= signs["recurs"] + signs["alike"] / 2 else None
     return True if signs["name"] or (signs["new"] and not signs["year"]) else None
+
+
+def is_units(row: Cells, below: Sequence[Cells]) -> bool:
+    """Whether a row such as `kg,cm,-` is no record: it has no value, and has units above numbers."""
+    filled = {index: cell for index, cell in enumerate(row) if cell.lower() not in _NO_UNIT}
+    if any(kind_of(cell) != "text" for cell in filled.values()):
+        return False
+    above_numbers, others = [], 0
+    for index, cell in islice(filled.items(), _COLUMNS_JUDGED):
+        cells = [other[index] for other in below if other != row and index < len(other)]
+        if cell in cells:
+            return False
+        if usual_kind(cells) == "number" and len(cell) <= _LONGEST_UNIT:
+            above_numbers.append(cell)
+        else:
+            others += 1
+    # A name beside words in place of numbers, as in `Ann,refused,absent`, is a record.
+    known = sum(bool(_UNIT.fullmatch(cell)) for cell in above_numbers)
+    return known > others or (not others and len(set(above_numbers)) > 1)
 
 
 def column_names(header: Cells) -> tuple[str, ...]:

@@ -100,6 +100,8 @@ class BlockParser:
             misfits.append(("has a value in a column that is unnamed, and empty in the first rows", stray))
         if len(self.dialect.header) > 1 and not all(name.isdigit() for name in self.dialect.header):
             misfits.append(("repeats the header", _rows_equal(batch.columns, self.dialect.header)))
+        if self.dialect.units:
+            misfits.append(("is a row of units", _rows_equal(batch.columns, self.dialect.units)))
         if not self.dialect.totals_are_data:
             totals = to_numpy(pc.is_in(batch.column(0), strings(TOTALS))).copy()
             first, worded = self.dialect.kept[0], self.dialect.worded

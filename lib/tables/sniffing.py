@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from howdah.lib.errors import HowdahError
 from howdah.lib.tables.dialect import TOTALS, Dialect, is_bare_total
-from howdah.lib.tables.headers import column_names, is_header, usual_kind
+from howdah.lib.tables.headers import column_names, is_header, is_units, usual_kind
 from howdah.lib.tables.limits import MOST_COLUMNS, MOST_LINES_ABOVE, MOST_ROW_BYTES
 from howdah.lib.tables.syntax import HIVE, NO_SEPARATOR, QUOTINGS, SPACES, BadTextError, Syntax, decoded
 
@@ -96,7 +96,13 @@ class Reading:
 
     def has_header_at(self, index: int) -> bool | None:
         first, *below = (row.cells for row in self.fitting[index : index + _ROWS_JUDGED])
-        return self.syntax.separator != HIVE and is_header(first, below)
+        return self.syntax.separator != HIVE and is_header(first, below[self.has_units_under(index) :])
+
+    def has_units_under(self, index: int) -> bool:
+        header, *below = self.fitting[index : index + _ROWS_JUDGED]
+        if not below or below[0].cells == header.cells:
+            return False
+        return is_units(below[0].cells, [row.cells for row in below[1:] if row.cells != header.cells])
 
 
 def sniff(text: bytes, compression: str | None, encoding: str, choices: Choices) -> Dialect:
@@ -261,11 +267,17 @@ def _dialect(
     elif not has_header:
         kept = list(range(kept[0], kept[-1] + 1))
     header = tuple((first.cells + [""] * reading.width)[index] for index in kept) if has_header else ()
-    start = first.offset
+    start, units = first.offset, tuple[str, ...]()
+    if has_header and reading.has_units_under(0):
+        under = reading.fitting[1]
+        units = tuple((under.cells + [""] * reading.width)[index] for index in kept)
+        # Past a row that does not fit, the parser drops it in its place, and the other is still counted.
+        if not any(first.offset < row.offset < under.offset for row in reading.rows):
+            start = under.offset
     if has_header:
         after = islice(syntax.rows(text[start:]), 1, None)
         start = next((start + offset for offset, _ in after), len(text))
-    rows = [row.cells for row in reading.fitting[has_header:] if len(row.cells) > kept[-1]]
+    rows = [row.cells for row in reading.fitting[has_header + bool(units) :] if len(row.cells) > kept[-1]]
     worded = _worded(rows, kept)
     named = (row for row in rows[:-1] if row[kept[0]] in TOTALS)
     return Dialect(
@@ -282,4 +294,5 @@ def _dialect(
         totals_are_data=1 in (len(kept), len(rows))
         or any(not is_bare_total(row, kept[0], worded) for row in named),
         rows_above=sum(any(cells) for _, cells in syntax.rows(text[top : first.offset])),
+        units=units,
     )

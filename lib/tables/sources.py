@@ -19,7 +19,7 @@ from howdah.lib.tables.cells import is_plain
 from howdah.lib.tables.columnar import layout_of, read_parts
 from howdah.lib.tables.dataset import OUR_COLUMNS
 from howdah.lib.tables.delimited import PIECE_BYTES, DelimitedText, Piece, Skipped
-from howdah.lib.tables.dialect import Dialect
+from howdah.lib.tables.dialect import Dialect, units_note
 from howdah.lib.tables.files import EXPORT, HEAD_BYTES, File, files_of
 from howdah.lib.tables.files import is_table as is_table
 from howdah.lib.tables.files import table_fingerprint as table_fingerprint
@@ -82,7 +82,7 @@ class TableSource:
         return (dialect := self.parts[0].dialect) is None or dialect.separator in (",", HIVE)
 
     def report_rows_above(self) -> None:
-        """A row that was taken for a title may have been data, so the user is told."""
+        """A row that was taken for a title or for units may have been data, so the user is told."""
         titled = [
             (part.file.location, part.dialect.rows_above)
             for part in self.parts
@@ -94,6 +94,8 @@ class TableSource:
                 counted(sum(rows for _, rows in titled), "row"),
                 some_of([location.name for location, _ in titled]),
             )
+        if note := units_note((part.file.location.name, part.dialect) for part in self.parts):
+            log.warning("%s If it is data, give --no-header, --skip-lines and --columns.", note)
 
     def pieces(self, piece_bytes: int = PIECE_BYTES) -> list[dict[str, Any]]:
         """JSON values for `read_piece`. In order, they hold each row once. Each has a "size", as above."""

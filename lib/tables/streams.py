@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -13,6 +13,8 @@ from howdah.lib.errors import HowdahError
 from howdah.lib.storage import Location
 
 UTF_8 = "utf-8"
+# Python counts these among its encodings. No file is in one, and some take quadratic time.
+_NOT_FOR_FILES = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 _SIGNATURES = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)", "zstd": rb"\x28\xb5\x2f\xfd"}
 
 
@@ -24,11 +26,11 @@ def compression_of(location: Location) -> str | None:
 
 
 def encoding_named(name: str) -> str:
-    try:
+    with suppress(LookupError, ValueError):  # the latter from `undefined`, and from a name with a NUL
         "".encode(name)
-    except LookupError:
-        raise HowdahError(f"{name!r} is not an encoding; give one such as cp1252 or utf-16.") from None
-    return codecs.lookup(name).name.removesuffix("-sig")
+        if (usual := codecs.lookup(name).name) not in _NOT_FOR_FILES:
+            return usual.removesuffix("-sig")
+    raise HowdahError(f"{name!r} is not an encoding of files; give one such as cp1252 or utf-16.")
 
 
 @contextmanager
