@@ -2,7 +2,7 @@
 
 python benchmarks/activity.py WISDM_2019 HAPT [--seeds 0 1 2] [--only TEXT]
 
-Each window is scored alone, and the five folds' answers are pooled. Seconds are a fold's, on one thread,
+Each window is scored alone, and the five folds' answers are pooled. Seconds are a fold's CPU time,
 from packed windows to answers. The forest, the neighbours and the MLP get log FFT magnitudes.
 """
 
@@ -84,9 +84,9 @@ def compare(title: str, source: Path, activities: str | None, seeds: list[int], 
         for name, method in METHODS.items():
             if only not in name:
                 continue
-            started, own = time.perf_counter(), seeds if "howdah" in name else seeds[:1]
+            started, own = time.process_time(), seeds if "howdah" in name else seeds[:1]
             answers = [np.concatenate([method(fold, seed) for fold in folds]) for seed in own]
-            seconds = (time.perf_counter() - started) / len(own) / len(folds)
+            seconds = (time.process_time() - started) / len(own) / len(folds)
             errors = [(each != truth).mean() for each in answers]
             f1 = np.mean([f1_score(truth, each, average="macro") for each in answers])
             spread = f"{min(errors):.1%} to {max(errors):.1%}"

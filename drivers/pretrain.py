@@ -79,12 +79,14 @@ class Pretraining(ActivitySetup[PretrainPlan]):
 
     def make_model(self, dataset: ActivityDataset, plan: PretrainPlan, lease: Lease) -> None:
         log.info(
-            f"Pre-training a {plan.net_name} stack on {plan.features} features: "
+            f"Pre-training layers of {plan.hidden} on {plan.features} features: "
             f"{plan.workers} × {plan.batch} windows a step, {plan.steps_per_round} steps a round."
         )
         if not self.run.start.exists():
             features = fit_features(plan.features, dataset, PRETRAINING_SPLITS)
-            ActivityModel(plan.net, np.zeros(plan.net.size, np.float32), features, ()).save(self.run.start)
+            ActivityModel(plan.stack, np.zeros(plan.stack.size, np.float32), features, ()).save(
+                self.run.start
+            )
         stages = self._stages(plan)
         for layer, stage in enumerate(stages):
             if not stage.model.exists():
@@ -101,7 +103,7 @@ class Pretraining(ActivitySetup[PretrainPlan]):
                 "loss": last["loss"],
                 "converged": last["gain"] < plan.least_gain,
             }
-            for width, before, last in zip(plan.net.widths[1:], [{"round": 0}, *lasts], lasts, strict=False)
+            for width, before, last in zip(plan.stack.widths[1:], [{"round": 0}, *lasts], lasts, strict=False)
         ]
         return {
             "digest": ActivityModel.load(self.run.model, needs_classes=False).digest,
@@ -113,7 +115,7 @@ class Pretraining(ActivitySetup[PretrainPlan]):
         }
 
     def _stages(self, plan: PretrainPlan) -> list[Run]:
-        return [self.run.stage(f"layer{number}") for number in range(1, len(plan.net.widths))]
+        return [self.run.stage(f"layer{number}") for number in range(1, len(plan.stack.widths))]
 
     def _train_layer(
         self, dataset: ActivityDataset, plan: PretrainPlan, lease: Lease, layer: int

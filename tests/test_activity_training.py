@@ -178,16 +178,17 @@ def test_fine_tuning_begins_at_the_stack_and_keeps_to_it(packed, stack, tmp_path
         howdah.train(packed, tmp_path / "run", **options)
 
 
-def test_the_whole_chain_gives_the_same_on_hadoop(log, packed, stack, hdfs_folder, tmp_path):
+def test_the_whole_chain_gives_the_same_on_hadoop(log, hdfs_folder, tmp_path):
+    def chain(source, folder, runner):
+        data = howdah.pack_activity(source, folder / "data", runner=runner)
+        stack = howdah.pretrain(
+            data.dataset, folder / "stack", runner=runner, **STACK | {"hidden": 8, "workers": 2}
+        )
+        tuned = howdah.train(data.dataset, folder / "run", from_=stack.model, runner=runner, **TUNING)
+        return data.digest, stack.digest, tuned.digest, tuned.accuracy
+
     Location.parse(log).copy_to(hdfs_folder / "log.txt")
-    data = howdah.pack_activity(hdfs_folder / "log.txt", hdfs_folder / "data", runner="hadoop")
-    assert data.digest == ActivityDataset.open(Location.parse(packed)).digest
-    assert (
-        howdah.pretrain(data.dataset, hdfs_folder / "stack", runner="hadoop", **STACK).digest == stack.digest
-    )
-    there = howdah.train(data.dataset, hdfs_folder / "run", from_=stack.model, runner="hadoop", **TUNING)
-    here = howdah.train(packed, tmp_path, from_=stack.model, runner="local", **TUNING)
-    assert (there.digest, there.accuracy) == (here.digest, here.accuracy)
+    assert chain(hdfs_folder / "log.txt", hdfs_folder, "hadoop") == chain(log, tmp_path, "inline")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.datasets.shards import load_shard
 from howdah.lib.storage import Location
 
-FIRST, SECOND = (Path(__file__).parent / "formats" / version for version in "12")
+FIRST, SECOND, THIRD = (Path(__file__).parent / "formats" / version for version in "123")
 RUN_SETTINGS = {"epochs": 2, "workers": 2, "threads": 1, "precision": "float32", "runner": "inline"}
 
 
@@ -80,3 +80,22 @@ def test_a_table_and_its_runs_of_format_2_give_the_results_that_they_gave(tmp_pa
     resumed = getattr(howdah, command)(SECOND / "table", run, hidden="4", **options)
     assert resumed.digest == stored["digest"]
     assert howdah.evaluate(SECOND / name, SECOND / "table").rmse == pytest.approx(stored["rmse"])
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "options"),
+    [("stack", "pretrain", {"hidden": "4,3", "most_rounds": 2}), ("activity", "train", {"hidden": "4"})],
+)
+def test_windows_and_their_runs_of_format_3_resume_to_their_models(tmp_path, name, command, options):
+    stored = json.loads((THIRD / name / "result.json").read_text())
+    run = shutil.copytree(THIRD / name, tmp_path / name)
+    for file in (run / "result.json", run / "model.safetensors", *run.glob("stages/*/model.safetensors")):
+        file.unlink()
+    assert getattr(howdah, command)(THIRD / "windows", run, **options).digest == stored["digest"]
+
+
+def test_a_model_of_activities_of_format_3_gives_the_answers_that_it_gave(tmp_path):
+    howdah.predict(THIRD / "activity", THIRD / "windows", tmp_path / "now.csv")
+    now, then = (read_csv(file).to_pydict() for file in (tmp_path / "now.csv", THIRD / "timeline.csv"))
+    np.testing.assert_allclose(now.pop("confidence"), then.pop("confidence"), atol=1e-3)
+    assert now == then

@@ -16,7 +16,8 @@ from howdah.lib.training.dealing import NOISE
 
 Batch = tuple[Floats, Floats]
 
-DULLING, DULLING_RANGE = 0.2, (-0.5, 1.0)  # a filter of (0.2, 0.6, 0.2), and how much of its effect is taken
+DULLING = 0.12  # a filter of (0.12, 0.76, 0.12), about what interpolation by straight lines does
+DULLING_RANGE = -0.5, 1.5  # how much of its effect a window gets
 
 
 def pretraining_shards(dataset: ActivityDataset) -> list[Shard]:

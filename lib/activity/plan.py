@@ -21,7 +21,7 @@ LEAST_EPOCHS, EPOCHS = 10, 25
 LEAST_STEPS, USUAL_STEPS = 300, 20_000
 RATE, FINE_TUNING_RATE, DECAY = 0.01, 0.003, 0.3
 SMOOTHING = 0.1
-NOISE = 0.4  # in deviations of each feature
+NOISE = 0.3  # in deviations of each feature
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +34,15 @@ class ActivityPlan(TablePlan):
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainPlan(TablePlan):
-    """Its `net` is the stack. `steps` and `epochs` are the most that one layer may take."""
+    """`steps` and `epochs` are the most that one layer may take."""
 
     features: str
     noise: float
     least_gain: float
+
+    @property
+    def stack(self) -> DenseNet:
+        return replace(self.net, widths=self.net.widths[:-1])
 
     def of_layer(self, layer: int) -> Self:
         """The same, with the autoencoder of that layer, counted from 0, for its net."""
@@ -88,11 +92,11 @@ def make_pretrain_plan(
     (features, stack), workers = _stack_of(chosen, dataset), workers or default_workers(rows)
     if len(stack.widths) < 2:
         raise HowdahError("--hidden must name at least one layer to pre-train.")
-    inputs, *hidden, outputs = require_size(stack).widths
+    inputs, *hidden = require_size(stack).widths
     return PretrainPlan(
         inputs=inputs,
         hidden=spelt_widths(hidden),
-        outputs=outputs,
+        outputs=inputs,
         activation=stack.activation,
         decay=0.0,
         epochs=steps * options.batch * workers / rows,
