@@ -2,9 +2,9 @@
 
 python benchmarks/activity_rates.py WISDM_2019 HAPT
 
-Each fold's model scores its held-out people. HAPT was recorded at 50 Hz: SciPy makes its 20 Hz form, once with a filter
-and once by bare interpolation, as a sensor without one would. WISDM is taken up to 50 Hz in two ways.
-Each range is over g and m/s², with times in s, ms and ns.
+Each fold's model scores its held-out people. HAPT was recorded at 50 Hz: SciPy makes its 20 Hz form, once
+with a filter and once by bare interpolation, as a sensor without one would. WISDM is taken up to 50 Hz in two
+ways. Each range is over g and m/s², with times in s, ms and ns.
 """
 
 import sys
