@@ -10,6 +10,7 @@ from howdah.lib.activity.pack_options import WindowOptions
 from howdah.lib.execution import Execution
 from howdah.lib.images.preparation import ImageOptions
 from howdah.lib.logs.options import LogOptions
+from howdah.lib.quick_start import quick_imports
 from howdah.lib.records.options import OutputOptions
 from howdah.lib.tables.options import ReadingOptions, TableOptions
 from howdah.lib.wording import some_of
@@ -94,7 +95,8 @@ def activity(source: str, destination: str, as_json: bool, **options: Any) -> No
       howdah pack activity wisdm/raw/phone/accel wisdm.packed --activities A,B,C,D,E --test-people 1600,1611
       howdah pack activity hdfs:///raw/watches hdfs:///data/watches --window-seconds 5 --window-rate 50
     """
-    from howdah.drivers.pack_activity import pack_activity
+    with quick_imports():
+        from howdah.drivers.pack_activity import pack_activity
 
     packed = pack_activity(source, destination, **options)
     what, form = (

@@ -1,6 +1,8 @@
 """`howdah pack activity`, with its shards read back by pandas."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -191,3 +193,17 @@ def test_the_command_packs_a_csv_in_g_and_milliseconds(tmp_path):
     first = pd.read_parquet(tmp_path / "packed" / "test").set_index("start").samples[1005.0]
     expected = motion("Jogging", 1005 + np.arange(100) / 20, 3)
     np.testing.assert_allclose(np.frombuffer(first, "<f4").reshape(100, 3)[:90], expected[:90], atol=0.05)
+
+
+def test_mrjob_starts_without_setuptools_and_finds_it_when_needed():
+    program = (
+        "import gc, sys\n"
+        "from howdah.lib.quick_start import quick_imports\n"
+        "with quick_imports(): import howdah.drivers.pack_activity\n"
+        "assert gc.isenabled() and not {'setuptools', 'distutils', 'urllib.request'} & set(sys.modules)\n"
+        "from mrjob import compat, parse, util\n"
+        "assert compat.version_gte('3.10', '3.9') and util.which('sh')\n"
+        "assert compat.map_version('3.4', {'2': 'old', '3': 'new'}) == 'new'\n"
+        "assert parse.to_uri('/a b') == 'file:///a%20b'"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
