@@ -3,10 +3,12 @@
     python benchmarks/pack_activity.py WISDM_FOLDER [--runner inline]
 
 The peer (pack_activity_peer.py) groups and resamples with pandas, and writes the same columns. Both times
-include starting Python. Peaks are resident memory: howdah's is that of its largest process.
+include starting Python, with bytecode cached as it is after `pip install`. Peaks are resident memory:
+howdah's is that of its largest process, in a run of its own, since watching it would take from its cores.
 """
 
 import argparse
+import os
 import re
 import shutil
 import subprocess
@@ -29,21 +31,27 @@ def copy_people(logs: list[Path], folder: Path, copies: int) -> None:
             (folder / f"{copy}{path.name}").write_bytes(re.sub(rb"(?m)^(?=\d)", b"%d" % copy, text))
 
 
+def timed(arguments: list[str | Path], destination: Path) -> tuple[float, bytes]:
+    started = time.perf_counter()
+    output = subprocess.run([sys.executable, *arguments], capture_output=True, check=True).stdout
+    seconds = time.perf_counter() - started
+    shutil.rmtree(destination)
+    return seconds, output
+
+
 def compare(source: Path, runner: str | None) -> list[float]:
     """Windows, seconds and MB for howdah, and then for the peer."""
     destination = source.with_suffix(".packed")
     options = ["-r", runner] if runner else []
-    ours = measure("pack", "activity", source, destination, *options, seconds_between_readings=0.05)
+    command: list[str | Path] = ["pack", "activity", source, destination, *options]
+    ours = measure(*command)
     shutil.rmtree(destination)
-    started = time.perf_counter()
-    windows, peer_mb = map(
-        float, subprocess.check_output([sys.executable, PEER, source, destination]).split()
-    )
-    peer_seconds = time.perf_counter() - started
-    shutil.rmtree(destination)
+    seconds, _ = timed(["-m", "howdah", *command], destination)
+    peer_seconds, output = timed([PEER, source, destination], destination)
+    windows, peer_mb = map(float, output.split())
     return [
         ours.result["records"],
-        ours.seconds,
+        seconds,
         max(ours.driver_mb, ours.task_mb),
         windows,
         peer_seconds,
@@ -64,6 +72,7 @@ def main() -> None:
     print("| People | howdah, windows | s | MB | pandas, windows | s | MB | Speed-up |\n" + "|---" * 8 + "|")
     for copies in arguments.copies:
         with tempfile.TemporaryDirectory() as scratch:
+            os.environ |= {"PYTHONPYCACHEPREFIX": f"{scratch}/bytecode", "PYTHONDONTWRITEBYTECODE": ""}
             copy_people(logs, source := Path(scratch) / "logs", copies)
             runs = [compare(source, arguments.runner) for _ in range(arguments.repeats)]
         ours, peer = np.min(runs, axis=0).reshape(2, 3)
