@@ -16,10 +16,12 @@ COMMANDS = {
     "pretrain": "Train stacked autoencoders on accelerometer logs, without labels.",
     "pdcnn": "Pack, screen, prune and train, as the published parallel CNN does.",
     "evolve": "Train a dense net on a table with a genetic algorithm.",
+    "compress": "Prune, retrain and quantise a model of images.",
     "evaluate": "Score a model on labelled data.",
     "predict": "Write a model's prediction for every input.",
     "serve": "Answer HTTP requests with a model's predictions.",
     "convolve": "Write a layer's feature maps, or embeddings, for every input.",
+    "export": "Write a model as standard ONNX.",
     "doctor": "Check that a Hadoop cluster can run howdah's jobs.",
     "cluster": "Start, stop or inspect a Hadoop cluster on this machine.",
 }

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from howdah.lib.arrays import Floats, Integers
+from howdah.lib.arrays import Floats
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.nets.network import Network
 from howdah.lib.nets.weights import Layout
@@ -53,11 +53,15 @@ class Trainer:
         )
         return Contribution(summary, update, self.state.numpy().copy())
 
-    def step(self, images: Floats, labels: Integers, step: int) -> tuple[Floats, np.ndarray, np.ndarray]:
-        """Descend LSG = Σ LAW_i ∇J_i / B. Returns each sample's loss, correctness and LAW."""
+    def step(self, images: Floats, targets: np.ndarray, step: int) -> tuple[Floats, np.ndarray, np.ndarray]:
+        """Descend LSG = Σ LAW_i ∇J_i / B. Returns each sample's loss, correctness and LAW.
+
+        `targets` are class numbers (B,), or each class's share (B, classes).
+        """
+        labels = targets if targets.ndim == 1 else targets.argmax(axis=1)
         scores = self.network(torch.from_numpy(images), training=True)
         losses = cross_entropy(
-            scores, torch.from_numpy(labels), reduction="none", label_smoothing=LABEL_SMOOTHING
+            scores, torch.from_numpy(targets), reduction="none", label_smoothing=LABEL_SMOOTHING
         )
         kept = kept_samples(self.plan, losses.detach().numpy(), labels)
         gradients = torch.autograd.grad(losses[torch.from_numpy(kept)].sum() / len(losses), self.learnt)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
-
 from howdah.lib.arrays import Floats
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.images.preparation import ImagePreparation
@@ -54,13 +52,9 @@ class Model(StoredModel):
         architecture = Architecture.from_json(description["architecture"])
         check_architecture(architecture)
         require_shapes(tensors, {spec.name: spec.shape for spec in architecture.tensors})
-        layout = Layout(architecture)
-        weights = np.empty(layout.size, np.float32)
-        for name, view in layout.views(weights).items():
-            view[...] = tensors[name]
         return cls(
             architecture,
-            weights,
+            Layout(architecture).flattened(tensors),
             tuple(description["classes"]),
             ImagePreparation.from_json(description["preparation"]),
             tuple(map(float, description["mean"])),

@@ -28,6 +28,10 @@ _INPUTS = {"images": "images", "table": "a table's rows", "activity": "accelerom
 Tensors = dict[str, Floats]
 
 
+class _ForeignFileError(HowdahError):
+    pass
+
+
 class StoredModel(ABC):
     """A kind of model says how it is described; saving, loading and checking are the same for all."""
 
@@ -86,6 +90,14 @@ def model_kind(location: Location) -> str:
     return str(_read_description(find_model(location))["kind"])
 
 
+def is_model(file: Location) -> bool:
+    """Whether it claims to be ours. If it is damaged, that is an error."""
+    try:
+        return bool(_read_description(file))
+    except _ForeignFileError:
+        return False
+
+
 def require_shapes(tensors: Tensors, shapes: Mapping[str, tuple[int, ...]]) -> None:
     """Call it before allocating, so that memory follows the file's size and not its claims."""
     found = {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}
@@ -109,7 +121,7 @@ def find_model(location: Location) -> Location:
 
 def _read_description(file: Location) -> dict[str, Any]:
     """Read the header alone, so that a huge file of another kind costs nothing."""
-    foreign = HowdahError(f"{file} is not a howdah model: give a run, or the {MODEL_FILE} from one.")
+    foreign = _ForeignFileError(f"{file} is not a howdah model: give a run, or the {MODEL_FILE} from one.")
     opening = file.read(0, LENGTH_BYTES + 1)
     length = int.from_bytes(opening[:LENGTH_BYTES], "little")
     if opening[LENGTH_BYTES:] != b"{" or length > MOST_HEADER_BYTES:

@@ -1,6 +1,6 @@
 """All of a net's tensors as one flat float32 vector, which is what rounds exchange."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import prod, sqrt
 
 import numpy as np
@@ -30,6 +30,13 @@ class Layout:
     def views(self, flat: Floats) -> dict[str, Floats]:
         """The tensors by name, shaped as PyTorch has them and sharing `flat`'s memory."""
         return {spec.name: _view(flat[span], spec) for spec, span in self.spans()}
+
+    def flattened(self, tensors: Mapping[str, Floats]) -> Floats:
+        """The reverse of `views`, as a new array. Tensors that the net lacks are ignored."""
+        flat = np.empty(self.size, np.float32)
+        for name, view in self.views(flat).items():
+            view[...] = tensors[name]
+        return flat
 
     def initial(self, seed: int) -> Floats:
         """He initialisation, with a small head so that training starts from even odds."""

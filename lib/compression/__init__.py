@@ -1,0 +1,1 @@
+"""Prunes a trained model in steps, and heals it after each."""

@@ -1,0 +1,1 @@
+"""Models of images in 8-bit dynamic fixed point."""

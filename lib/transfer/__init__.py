@@ -1,0 +1,1 @@
+"""Fine-tuning a net that was trained on other images."""
