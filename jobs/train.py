@@ -1,14 +1,17 @@
 """Train a net: LAW-weighted local steps in the mapper, a robust update in the reducer."""
 
-from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from howdah.jobs.rounds import RoundsJob
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.nets.weights import Layout
-from howdah.lib.rounds.algorithm import Algorithm, Assignment, Contribution
+from howdah.lib.rounds.algorithm import Algorithm
 from howdah.lib.training.plan import Plan, Stage
 from howdah.reducers.train import robust_averaging
+
+if TYPE_CHECKING:
+    from howdah.mappers.train import Trainer
 
 
 class TrainJob(RoundsJob):
@@ -23,15 +26,13 @@ class TrainJob(RoundsJob):
         plan, dataset = Plan(**self.settings["plan"]), Dataset.open(self.place("data"))
         named = self.settings.get("stage")
         stage = Stage.from_json(named) if named else plan.first_stage(dataset)
-
-        @cache
-        def trainer() -> Callable[[Assignment], Contribution]:
-            from howdah.mappers.train import Trainer  # reducers do without PyTorch
-
-            return Trainer(dataset, plan, stage)
-
-        learnt = Layout(stage.architecture).learnt
+        learnt, trainer = Layout(stage.architecture).learnt, cache(lambda: self.trainer(dataset, plan, stage))
         return robust_averaging(plan, stage.rounds, learnt, lambda assignment: trainer()(assignment))
+
+    def trainer(self, dataset: Dataset, plan: Plan, stage: Stage) -> "Trainer":
+        from howdah.mappers.train import Trainer  # reducers do without PyTorch
+
+        return Trainer(dataset, plan, stage)
 
 
 if __name__ == "__main__":
