@@ -22,7 +22,8 @@ _FOR_THE_SERVER = (
     "uvicorn",
     "uvloop",
 )
-UNUSED = frozenset({*_FOR_GPUS, *_FOR_THE_SERVER})
+_FOR_THE_DRIVER = ("huggingface-hub", "matplotlib")
+UNUSED = frozenset({*_FOR_GPUS, *_FOR_THE_SERVER, *_FOR_THE_DRIVER})
 EXTRAS = ("kerberos", "pydoop")
 _FOR_COMPILERS = (".h", ".hpp", ".cuh", ".a")
 
