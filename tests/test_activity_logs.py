@@ -320,3 +320,55 @@ def test_a_row_of_units_is_reported_and_changes_no_digest(tmp_path, caplog):
     assert "1 row of units" in " ".join(LogSource.open(Location.parse(table)).notes)
     assert pack_table(table, tmp_path / "packed", target="activity").digest == expected
     assert "1 row of units" in caplog.text
+
+
+def plain(label=None):
+    return "time,x,y,z" + ",label" * bool(label) + "\n1,1,2,3" + f",{label}" * bool(label) + "\n"
+
+
+@pytest.mark.parametrize(
+    "path, is_labelled, options, people",
+    [
+        ("{who}/{what}1", True, {}, "{who}"),
+        ("study/{who}/{what}/1", True, {}, "{who}"),
+        ("{what}/{who}", True, {}, "{who}"),
+        ("data/{who}_{what}2", True, {}, "{who}"),
+        ("{what}/{who}", False, {"activity_column": "folder"}, "{who}"),
+        ("{who}/{what}_2", False, {"activity_column": "file"}, "{who}"),
+        ("{who}/{what}/1", False, {"activity_column": "folder", "person_column": "folder"}, "{who}"),
+        ("x{what}/{who}", True, {"person_column": "file"}, "{who}"),
+        ("{who}/{what}", True, {"person_column": "none"}, "{who}/{what}"),
+    ],
+)
+def test_paths_name_people_and_activities(tmp_path, path, is_labelled, options, people):
+    pairs = [{"who": who, "what": what} for who in ("ann", "bob") for what in ("hop", "row")]
+    files = {path.format(**each) + ".csv": plain(is_labelled and each["what"]) for each in pairs}
+    found = sorted(record[:2] for record in Log(written(tmp_path, files), **options).records)
+    assert found == [(people.format(**each), each["what"]) for each in pairs]
+
+
+def test_folders_that_may_be_people_or_activities_are_refused(tmp_path):
+    files = {f"x{what}/{who}.csv": plain(what) for who in ("ann", "bob") for what in "AB"}
+    with pytest.raises(HowdahError, match="--person-column folder or --person-column file"):
+        Log(written(tmp_path, files))
+
+
+def test_huge_values_are_dropped(tmp_path):
+    log = Log(written(tmp_path, {"a.csv": CSV + "7,A,1,3.4028235E38,1,1\n7,A,2,1,-1e20,1\n"}))
+    assert log.records == RECORDS and log.tally.counts == {"with a value too large for a sensor": 2}
+
+
+def test_an_exercise_is_not_taken_for_a_sensor(tmp_path):
+    names = ("ann_arm_rotation.csv", "Rotation.csv", "game_rotation_vector.csv")
+    assert [each.person for each in Log(written(tmp_path, dict.fromkeys(names, plain()))).readings] == [
+        "ann_arm_rotation"
+    ]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_times_of_day_go_on_past_midnight(tmp_path, monkeypatch, step):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES_A_COLUMN", 0)
+    seconds = range(86_300, 86_500)[::step]
+    rows = "".join(f"{datetime.fromtimestamp(each, UTC):%H:%M:%S}:000,1,2,3\n" for each in seconds)
+    log = Log(written(tmp_path, {"a.csv": "time,x,y,z\n" + rows}), part_bytes=500)
+    assert set(np.diff(log.times)) == {step}

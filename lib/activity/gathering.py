@@ -102,7 +102,7 @@ class PersonCutter:
         return found | {"person": self.person, "written": self._written, "dropped": self.dropped.to_json()}
 
     def _sensor_cuts(self, sensor: str, time_unit: str, parcels: Iterable[Parcel]) -> Iterator[Cut]:
-        where = f"person {self.person}" + f" in {sensor}" * bool(sensor)
+        where = f"person {self.person}" + f" in {sensor}" * (sensor not in ("", self.person))
         units = {"time_unit": time_unit or self.log.time_unit, "unit": self.log.unit}
         carried: list[Track] = []
         for pieces, is_last in _batches(map(self._read, parcels)):

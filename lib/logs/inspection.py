@@ -1,6 +1,5 @@
 """Work out from a file's first rows how to read it as a log."""
 
-import posixpath
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -13,8 +12,9 @@ from howdah.lib.logs import hapt, wisdm
 from howdah.lib.logs.batches import with_partitions
 from howdah.lib.logs.log_file import TEXT, WISDM, LogFile
 from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.paths import recording_of
 from howdah.lib.logs.roles import NotALogError, Roles, roles_of
-from howdah.lib.logs.stamps import are_dates, day_column, finest_time, with_usual_fractions
+from howdah.lib.logs.stamps import are_dates, are_times_of_day, day_column, finest_time, with_usual_fractions
 from howdah.lib.tables import streams
 from howdah.lib.tables.cells import as_text, is_plain, is_text, matches
 from howdah.lib.tables.columns import NUMBER, TIME
@@ -32,8 +32,6 @@ from howdah.lib.tables.syntax import BadTextError, first_lines
 _SAMPLES = (4 << 10, 256 << 10)
 _SAMPLE_ROWS = 200
 _ENOUGH_ROWS = 20
-_HADOOP_PART = re.compile(r"part-\d.*|part-[mr]-\d.*|\d{6}_\d.*")
-_ENDINGS = re.compile(r"(\.(csv|tsv|txt|dat|log|parquet|orc|gz|bz2|zst|deflate))+$", re.IGNORECASE)
 
 
 class Sample(NamedTuple):
@@ -81,8 +79,8 @@ def inspected(
         )
     has_dates = time is not None and are_dates(batch[time])
     has_spans = session and not time and not roles.activity and options.activity_column is None
-    # Hadoop cuts one recording into parts anywhere. Other files may each start their clock again.
-    recording = posixpath.dirname(name) if _HADOOP_PART.fullmatch(where.name) else _ENDINGS.sub("", name)
+    day = day_column(batch, time, roles.times) if time and has_dates else None
+    recording = recording_of(name)
     log = LogFile(
         name=name,
         format=sample.format,
@@ -90,7 +88,7 @@ def inspected(
         partitions=file.partitions,
         axes=roles.axes,
         time=time,
-        day=day_column(batch, time, roles.times) if time and has_dates else None,
+        day=day,
         person=roles.person,
         device=roles.device,
         activity=roles.activity,
@@ -100,8 +98,16 @@ def inspected(
         owner=str(session.person) if session else recording or where.parent.name,
         clock=recording if time else name,
         spans=key.spans.get(session, ()) if session and has_spans else (),
+        lacks_days=has_dates and not day and are_times_of_day(batch[time]),
     )
     return replace(log, notations=_notations(log, batch, reading))
+
+
+def first_label(log: LogFile, sample: Sample) -> str:
+    if not log.activity:
+        return ""
+    cells = as_text(with_partitions(sample.batch, log.partitions)[log.activity])
+    return str(next(filter(None, cells.to_pylist()), "")).strip()
 
 
 def _text_sample(file: File, reading: ReadingOptions, size: int) -> Sample:

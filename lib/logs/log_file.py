@@ -28,6 +28,7 @@ class LogFile:
     owner: str  # in place of `person`
     clock: str  # the same for files whose times can be compared
     spans: Sequence[Span] = ()  # in place of `activity`
+    lacks_days: bool = False  # the times start again at midnight
 
     @property
     def numbers(self) -> list[str]:
@@ -47,7 +48,8 @@ class LogFile:
         ]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        # A run knows its source by a digest of this, so the usual case adds no key.
+        return {name: value for name, value in asdict(self).items() if name != "lacks_days" or value}
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> Self:

@@ -19,13 +19,15 @@ def notes_on(logs: Sequence[LogFile], options: LogOptions) -> tuple[str, ...]:
         notes.append(f"Passed over {rows} above the records in {some_of(list(titled))}.")
     if note := units_note((log.name, log.dialect) for log in logs):
         notes.append(note)
-    nameless = [
-        log.name for log in logs if not log.person and not hapt.session_of(log.name.rpartition("/")[2])
-    ]
+    nameless = [log for log in logs if not log.person and not hapt.session_of(log.name.rpartition("/")[2])]
     if nameless and options.person_column is None:
+        people = list(dict.fromkeys(log.owner for log in nameless))
+        taken = "each file is taken for one person"
+        if len(people) < len(nameless):
+            taken = f"the paths are taken to name them: {some_of(people)}"
         notes.append(
-            f"No column names the person in {some_of(nameless)}, so each file is taken for one person. "
-            "If one does, give --person-column."
+            f"No column names the person in {some_of([log.name for log in nameless])}, so {taken}. "
+            "If that is wrong, give --person-column a column, `folder` or `file`."
         )
     if options.log_rate and (timed := [log.name for log in logs if log.time]):
         notes.append(

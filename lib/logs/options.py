@@ -5,17 +5,23 @@ from dataclasses import dataclass
 from howdah.lib.errors import HowdahError
 from howdah.lib.options import Options, option
 
+FOLDER, FILE = "folder", "file"  # in place of a column, unless there is one of that name
+
 
 @dataclass(frozen=True, kw_only=True)
 class LogOptions(Options):
     """What a log's columns mean. `ReadingOptions` say how its text is written."""
 
-    person_column: str | None = option(None, "The column that names the person, or `none`. Default: by name.")
+    person_column: str | None = option(
+        None, "The column that names the person; or `folder`, `file` or `none`. Default: by name."
+    )
     device_column: str | None = option(
         None, "The column that tells one person's devices apart, or `none`. Default: by name."
     )
     time_column: str | None = option(None, "The column of times, or `none`. Default: by name.")
-    activity_column: str | None = option(None, "The column of labels, or `none`. Default: by name.")
+    activity_column: str | None = option(
+        None, "The column of labels; or `folder`, `file` or `none`. Default: by name."
+    )
     axes: str | None = option(None, "The columns of x, y and z, with commas between them. Default: by name.")
     log_rate: float | None = option(
         None, "Samples a second, for a log that has no times.", least=1, most=100_000
@@ -35,5 +41,7 @@ class LogOptions(Options):
             elif type(value) is int:
                 object.__setattr__(self, name, str(value))
         super().__post_init__()
+        if self.person_column == self.activity_column == FILE:
+            raise HowdahError("A file's name cannot be both the person and the activity; give `file` once.")
         if self.axes is not None and self.axes.count(",") != 2:
             raise HowdahError(f"--axes must be three columns with commas between them, not {self.axes!r}.")

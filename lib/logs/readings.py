@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from howdah.lib.arrays import Floats
 
 UNLABELLED = -1
+LARGEST_VALUE = 1e9  # on an axis: far beyond any sensor, and far from overflow
 
 
 class Readings(NamedTuple):

@@ -10,9 +10,9 @@ import pyarrow as pa
 from howdah.lib.logs import hapt
 from howdah.lib.logs.batches import Rows
 from howdah.lib.logs.log_file import LogFile
-from howdah.lib.logs.readings import UNLABELLED, Readings
+from howdah.lib.logs.readings import LARGEST_VALUE, UNLABELLED, Readings
 from howdah.lib.logs.roles import is_other_sensor
-from howdah.lib.logs.stamps import seconds_of
+from howdah.lib.logs.stamps import past_midnights, seconds_of
 from howdah.lib.logs.tally import Tally
 from howdah.lib.tables import cells as text
 from howdah.lib.tables.arrow import strings, to_numpy
@@ -30,6 +30,7 @@ class RecordReader:
         self.file, self.tally = file, tally
         self._rows_before = 0
         self._samples_before = Counter[tuple[str, str]]()
+        self._last_times: dict[tuple[str, str], float] = {}
 
     def readings(self, rows: Rows) -> Iterator[Readings]:
         self._count_misfits(rows)
@@ -47,11 +48,14 @@ class RecordReader:
             hapt.labels_at(times, file.spans) if file.spans else _named(batch, file.activity, _NO_LABEL)
         )
         is_other = np.array([*map(is_other_sensor, devices), False])
+        is_sound = _each_axis(np.abs(values) <= LARGEST_VALUE)
+        is_finite = is_sound if is_sound.all() else _each_axis(np.isfinite(values))
         is_kept = self._sift(
             rows,
             {
                 "of another kind of sensor": is_other[device],
-                "with an axis missing or not a number": ~_each_axis(np.isfinite(values)),
+                "with an axis missing or not a number": ~is_finite,
+                "with a value too large for a sensor": ~is_sound,
                 "with a time missing or unreadable": ~np.isfinite(times),
                 "with no person": person < 0,
                 "with time 0 and all values 0": _placeholders(times, values) & bool(file.time),
@@ -68,7 +72,8 @@ class RecordReader:
                 unit = "s" if file.has_dates or file.rate else None
                 codes = [person[first]] if person is spelt else np.unique(spelt[own][chosen])
                 name, *aliases = (people[code] for code in codes)
-                columns = own_times[chosen], unit, values[own][chosen], labels[own][chosen]
+                kept_times = self._unwrapped(key, own_times[chosen]) if file.lacks_days else own_times[chosen]
+                columns = kept_times, unit, values[own][chosen], labels[own][chosen]
                 yield Readings(name, sensor, *columns, names, tuple(aliases))
 
     def _values(self, batch: pa.RecordBatch) -> np.ndarray:
@@ -102,6 +107,11 @@ class RecordReader:
             return rows
         self._samples_before[key] += len(rows)
         return np.arange(self._samples_before[key] - len(rows), self._samples_before[key], dtype=np.float64)
+
+    def _unwrapped(self, key: tuple[str, str], times: np.ndarray) -> np.ndarray:
+        times = past_midnights(times, self._last_times.get(key, times[0]))
+        self._last_times[key] = times[-1]
+        return times
 
     def _sift(self, rows: Rows, flaws: dict[str, np.ndarray]) -> np.ndarray:
         """Mark the rows that have no flaw. The others are counted once, under their first."""

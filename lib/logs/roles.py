@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from howdah.lib.errors import HowdahError
-from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.options import FILE, FOLDER, LogOptions
 from howdah.lib.tables.names import find_column, listing
 from howdah.lib.wording import some_of
 
 _OTHER_SENSORS = re.compile(
-    r"gyro|magnetom|magnetic|gravity|orientation|compass|rotation|barometer|(?<![a-z])(gyr|mag)(?![a-z])",
+    r"gyro|magnetom|magnetic|gravity|orientation|compass|barometer|(?<![a-z])(gyr|mag)(?![a-z])"
+    # With other words, as in arm_rotation, it is an exercise.
+    r"|rotation[\W_]?(vector|rate|matrix|sensor)|^[\W\d_]*rotation[\W\d_]*(\.\w+)*$",
     re.IGNORECASE,
 )
 _OTHER_UNITS = re.compile(r"(rad|deg|°)/s|[µμu]T\b")
@@ -54,7 +56,9 @@ def roles_of(
     axes, columns = _axes(stored, options, where, is_wisdm), list(dict.fromkeys([*stored, *partitions]))
     given = {role: getattr(options, f"{role}_column") for role in _NAMES}
     found = {
-        role: [] if name.lower() == "none" else [find_column(name, columns, f"--{role}-column", where)]
+        role: []
+        if _is_no_column(role, name, columns)
+        else [find_column(name, columns, f"--{role}-column", where)]
         for role, name in given.items()
         if name is not None
     }
@@ -73,6 +77,12 @@ def roles_of(
 def is_other_sensor(name: str) -> bool:
     """For the name of a file, a folder or a device."""
     return bool(_OTHER_SENSORS.search(name)) and "acc" not in name.lower()
+
+
+def _is_no_column(role: str, name: str, columns: Sequence[str]) -> bool:
+    if role in ("person", "activity") and name in (FOLDER, FILE):
+        return name not in map(str.lower, columns)
+    return name.lower() == "none"
 
 
 def _axes(columns: Sequence[str], options: LogOptions, where: object, is_wisdm: bool) -> Sequence[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
+from itertools import islice
 from math import ceil
 from typing import Any, Self
 
@@ -16,10 +17,11 @@ from howdah.lib.datasets.manifest import is_dataset
 from howdah.lib.errors import HowdahError, StoreUnavailableError
 from howdah.lib.logs import hapt
 from howdah.lib.logs.batches import rows_of
-from howdah.lib.logs.inspection import inspected, sample_of
+from howdah.lib.logs.inspection import first_label, inspected, sample_of
 from howdah.lib.logs.log_file import WISDM, LogFile
 from howdah.lib.logs.notes import notes_on
 from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.paths import named_by_paths
 from howdah.lib.logs.readings import Readings
 from howdah.lib.logs.records import RecordReader
 from howdah.lib.logs.roles import NotALogError, is_other_sensor, roles_of
@@ -28,12 +30,14 @@ from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location
 from howdah.lib.tables.delimited import DelimitedText
 from howdah.lib.tables.files import File, TransactionalError, files_of, first_files, table_fingerprint
+from howdah.lib.tables.limits import MOST_FOLDER_DEPTH
 from howdah.lib.tables.options import ReadingOptions
 
 PART_BYTES = 16 << 20
 _USUAL_COMPRESSION = 4
 _BYTES_A_RECORD = 50  # as text
 _KEY = re.compile(r"(activity_)?(labels|key)\.txt", re.IGNORECASE)
+_IMAGE = re.compile(r".*\.(jpe?g|jfif|png|gif|bmp|tiff?|webp|p[bgpn]m)", re.IGNORECASE)
 Part = dict[str, Any]  # JSON, with a "size": a guess at its bytes as plain text
 
 
@@ -100,6 +104,20 @@ def is_activity_log(location: Location) -> bool:
     return False
 
 
+def has_image_folders(location: Location) -> bool:
+    """Whether two folders hold images, as classes do. Only names are read, and no more than it takes."""
+    return location.status().is_folder and len(list(islice(_image_folders(location), 2))) == 2
+
+
+def _image_folders(folder: Location, depth: int = 0) -> Iterator[Location]:
+    entries = [entry for entry in folder.list() if not entry.name.startswith((".", "__MACOSX"))]
+    if depth and any(_IMAGE.fullmatch(entry.name) for entry in entries):
+        yield folder
+    for entry in entries:
+        if entry.is_folder and depth < MOST_FOLDER_DEPTH:
+            yield from _image_folders(folder / entry.name, depth + 1)
+
+
 def _is_plainly_log(file: File) -> bool:
     if hapt.session_of(file.location.name):
         return True
@@ -120,7 +138,7 @@ def _logs_in(
     left_out: list[Location] = []
     files = files_of(location, left_out.append)
     passed = [(_name(each, location), "empty, hidden or a description") for each in left_out]
-    logs, refusals = [], []
+    kept, logs, labels, refusals = [], [], [], []
     paths, key_of = {file.location.path for file in files}, cache(lambda path: hapt.Key(Location.parse(path)))
     for file in files:
         name = _name(file.location, location)
@@ -128,8 +146,10 @@ def _logs_in(
             passed.append((name, reason))
             continue
         try:
-            key = key_of(str(file.location.parent))
-            logs.append((file, inspected(file, name, sample_of(file, reading), options, reading, key)))
+            key, sample = key_of(str(file.location.parent)), sample_of(file, reading)
+            logs.append(log := inspected(file, name, sample, options, reading, key))
+            labels.append("" if log.person else first_label(log, sample))
+            kept.append(file)
         except NotALogError as error:
             refusals.append((file.size, str(error)))
             passed.append((name, str(error).partition("; ")[0].replace(str(file.location), "it")))
@@ -140,7 +160,7 @@ def _logs_in(
     if not logs:
         others = f" Passed over {Skipped(len(passed), passed)}." if passed else ""
         raise HowdahError(f"{location} holds no accelerometer log; check the path.{others}")
-    return logs, passed
+    return list(zip(kept, named_by_paths(logs, labels, options, location), strict=True)), passed
 
 
 def _name(file: Location, source: Location) -> str:
@@ -162,17 +182,18 @@ def _reason_in_name(name: str, file: Location, paths: set[str]) -> str | None:
 
 
 def _parts(source: Location, file: File, log: LogFile, part_bytes: int) -> list[Part]:
-    """A file without times is not cut, since a row's time is the count of all those before it."""
+    """A file with no times, or only times of day, is not cut: a row's time depends on those before it."""
     ranges: list[Any]
+    is_cut = log.time and not log.lacks_days
     if log.dialect:
         size = file.size * (_USUAL_COMPRESSION if log.dialect.compression else 1)
-        ranges = DelimitedText(file.location, log.dialect).pieces(part_bytes if log.time else file.size)
+        ranges = DelimitedText(file.location, log.dialect).pieces(part_bytes if is_cut else file.size)
     else:
         from howdah.lib.tables.columnar import layout_of
 
         layout = layout_of(file.location, log.format)
         size = layout.rows * _BYTES_A_RECORD
-        count = min(layout.parts, ceil(size / part_bytes)) if log.time else 1
+        count = min(layout.parts, ceil(size / part_bytes)) if is_cut else 1
         ranges = [(each.start, each.stop) for each in equal_ranges(layout.parts, count)]
     shared = {"log": log.to_json(), "in_folder": file.location != source, "size": size // len(ranges)}
     return [shared | {"range": list(each)} for each in ranges]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from howdah.lib.errors import HowdahError
 from howdah.lib.tables.cells import as_text, is_text, matches, rewritten
-from howdah.lib.tables.times import read_times, stored_times
+from howdah.lib.tables.times import DAY, read_times, stored_times
 
 # A time that is repeated more than this, on average, was rounded: to seconds, or by a spreadsheet.
 _MOST_REPEATS = 3
@@ -27,9 +27,22 @@ def are_dates(cells: pa.Array) -> bool:
     return 2 * int(matches(cells, r".*\d:\d\d.*|\d+[-/]\w+[-/]\d+").sum()) > len(cells)
 
 
+def are_times_of_day(cells: pa.Array) -> bool:
+    return bool(matches(as_text(cells), r"\d\d?:.*").any())
+
+
+def past_midnights(times: np.ndarray, last: float) -> np.ndarray:
+    """Times of day, with a day more after each midnight. `last` is the result for the row before."""
+    times = times % DAY  # a zone may have moved them
+    steps = np.diff(times, prepend=last % DAY)
+    # A leap forward is a pause, unless it is nearly a day: then the rows run backwards over midnight.
+    days = np.cumsum((steps < -DAY / 2).astype(np.int64) - (steps > DAY - 3600))
+    return np.asarray(times + DAY * (last // DAY + days))
+
+
 def day_column(sample: pa.RecordBatch, time: str, others: Sequence[str]) -> str | None:
     """The column of dates that goes with a time of day, without which two days would overlap."""
-    if not matches(as_text(sample[time]), r"\d\d?:.*").any():
+    if not are_times_of_day(sample[time]):
         return None
     dated = (name for name in others if are_dates(sample[name]))
     return next((name for name in dated if not matches(as_text(sample[name]), ".*:.*").any()), None)
