@@ -43,26 +43,35 @@ def training_for(source: Location, run: Run, options: dict[str, Any]) -> RunSetu
 
 def _raw_kind(source: Location, options: dict[str, Any]) -> str:
     """A CSV may be any. Where its looks and `--target` disagree, it is images if they can be listed."""
-    from howdah.lib.logs.sources import is_activity_log
+    from howdah.lib.logs.sources import has_image_folders, is_activity_log
     from howdah.lib.tables.files import is_table
 
     images = ImageOptions.take_from(dict(options))
     has_target = options.get("target") is not None
     if not has_target and (images.image_column or images.label_column):
         return "images"
-    if not has_target and (LogOptions.take_from(dict(options)).given() or is_activity_log(source)):
+    if not has_target and LogOptions.take_from(dict(options)).given():
+        return "activity"
+    if not has_target and is_activity_log(source):
+        # Images may come with a camera's poses, as more columns or in a file beside them.
+        may_be_records = not (source.status().is_folder and is_table(source))
+        if has_image_folders(source) or (may_be_records and _lists_images(source, images, as_records=True)):
+            return "images"
         return "activity"
     if is_table(source) == has_target:
         return "table" if has_target else "images"
     return "images" if _lists_images(source, images) else "table"
 
 
-def _lists_images(source: Location, options: ImageOptions) -> bool:
-    from howdah.lib.images.sources import listed
+def _lists_images(source: Location, options: ImageOptions, as_records: bool = False) -> bool:
+    from howdah.lib.images.sources import RecordListing, listed
 
     try:
-        with tempfile.TemporaryDirectory() as scratch, listed(source, Location.parse(scratch), options):
-            return True
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            listed(source, Location.parse(scratch), options) as found,
+        ):
+            return isinstance(found, RecordListing) or not as_records
     except StoreUnavailableError:
         raise
     except HowdahError:
