@@ -113,7 +113,7 @@ class ActivityAnswerer(Answerer):
 
 def _people_of(recordings: list[Recording]) -> list[str]:
     """Each one's person, spelt as a log's would be."""
-    given = [recording.person.strip() for recording in recordings]
+    given = [str(recording.person).strip() for recording in recordings]
     if len(given) == 1:
         return given
     report_spellings(

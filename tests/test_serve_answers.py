@@ -265,3 +265,9 @@ CELLS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_si
 def test_no_row_or_file_gives_a_500(table, rows, tail):
     for body in (json.dumps(rows), CSV + tail, tail):
         assert table.post("/predict", data=body).status_code < 500
+
+
+def test_a_recording_may_be_a_json_file_and_its_person_a_number(activity):
+    recording = {"samples": STILL, "person": 7}
+    rows = activity.predictions(files={"file": ("recording.json", json.dumps(recording).encode())})
+    assert rows == activity.predictions(json=recording) and rows[0]["person"] == "7"

@@ -64,7 +64,10 @@ class Predictor:
         )
 
     def _of_file(self, content_type: bytes, body: bytes, options: dict[str, Any]) -> list[Row]:
-        return self._answerer.answer_file(read_upload(content_type, body), options)
+        upload = read_upload(content_type, body)
+        if upload.name.lower().endswith(".json"):
+            return self._of_json(upload.content, options)
+        return self._answerer.answer_file(upload, options)
 
     def _of_json(self, body: bytes, options: dict[str, Any]) -> list[Row]:
         if not self._decoder:

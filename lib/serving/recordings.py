@@ -12,12 +12,12 @@ from howdah.lib.activity.windowing import cut_windows
 from howdah.lib.arrays import Floats
 from howdah.lib.errors import HowdahError
 from howdah.lib.logs.options import LogOptions
+from howdah.lib.logs.readings import LARGEST_VALUE
 from howdah.lib.progress import log
 from howdah.lib.wording import counted
 
-# Far beyond any sensor or clock, and far from overflow.
-Acceleration = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
-Time = Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]
+Acceleration = Annotated[float, msgspec.Meta(ge=-LARGEST_VALUE, le=LARGEST_VALUE)]
+Time = Annotated[float, msgspec.Meta(ge=-1e19, le=1e19)]  # far beyond any clock
 
 
 class Recording(msgspec.Struct, forbid_unknown_fields=True):
@@ -31,7 +31,7 @@ class Recording(msgspec.Struct, forbid_unknown_fields=True):
     rate: Annotated[float, msgspec.Meta(ge=1, le=100_000)] | None = None
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
     unit: Literal["g", "mg", "m/s2"] | None = None
-    person: Annotated[str, msgspec.Meta(max_length=200)] = ""
+    person: Annotated[str, msgspec.Meta(max_length=200)] | int = ""
 
 
 def example_recording(preparation: WindowPreparation) -> dict[str, Any]:
