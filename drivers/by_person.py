@@ -32,6 +32,10 @@ BUNDLE_BYTES = 4 << 20  # at least, so that small logs share a file of blocks
 TASK_BYTES = 1 << 30  # bounds a reduce task's spill, and the work that a failure loses
 
 
+class NoWindowsError(HowdahError):
+    """Perhaps the source is no log at all."""
+
+
 def open_log(location: Location, options: LogOptions, reading: ReadingOptions) -> LogSource:
     source = LogSource.open(location, options, reading)
     for note in source.notes:
@@ -103,13 +107,15 @@ class Outcome:
         """Every label in the log, by its case-folded form."""
         return spellings(name for each in self.people for name in each.get("names", ()))
 
-    def no_windows(self, data: Location, preparation: WindowPreparation, remedy: str) -> HowdahError:
+    def no_windows(self, data: Location, preparation: WindowPreparation, remedy: str) -> NoWindowsError:
         if self.faults:
-            return HowdahError(f"{data} gives no window. {next(iter(self.faults.values()))}")
-        return HowdahError(
+            return NoWindowsError(f"{data} gives no window. {next(iter(self.faults.values()))}")
+        return NoWindowsError(
             f"{data} gives no window: each needs {preparation.seconds:g} s of samples with no gap. "
             f"Dropped: {'; '.join(self.dropped.lines()) or 'nothing, for it has no samples'}. "
-            f"Check the times and --time-unit, or {remedy}."
+            f"Check the times and --time-unit, or {remedy}. "
+            "If the times are in another form, such as days, minutes or mm:ss, "
+            "give --time-column none --log-rate HZ."
         )
 
     def timeline(self, work: Location) -> Iterator[tuple[str, str | None, np.ndarray]]:

@@ -212,7 +212,10 @@ def _warn(
     ]:
         log.warning("No stretch of %s is as long as a window; try fewer --window-seconds.", some_of(lost))
     if set(dataset.splits) == {UNLABELLED_SPLIT}:
-        log.warning("No window has a label, so this data set is only for `howdah pretrain`.")
+        log.warning(
+            "No window has a label, so this data set is only for `howdah pretrain`. "
+            "If the paths name the activities, give --activity-column folder or --activity-column file."
+        )
         return
     if division.window_shares and options.split_by == "person":
         log.warning(
@@ -226,5 +229,11 @@ def _warn(
     training = zip(dataset.classes, dataset.class_counts["train"], strict=True)
     if untrained := [name for name, count in training if not count]:
         log.warning("Classes with no training window cannot be learnt: %s.", some_of(untrained))
+    if "test" in dataset.splits:
+        testing = zip(dataset.classes, dataset.class_counts["test"], strict=True)
+        if untested := [name for name, count in testing if not count]:
+            log.warning(
+                "The test split has no window of %s, so its score leaves them out.", some_of(untested)
+            )
     if empty := [split for split in division.window_shares if split not in dataset.splits]:
         log.warning("There is too little to hold any windows out for %s.", " or ".join(empty))

@@ -128,7 +128,9 @@ class Pretraining(ActivitySetup[PretrainPlan]):
         settings = {"data": str(dataset.location), "model": str(start), "layer": layer, "plan": asdict(plan)}
         request = dense_request(PretrainJob, own, pretraining_shards(dataset), settings)
         execution = self.execution_for(rough_seconds(own), plan.workers)
-        rounds = TrainingRounds(own, execution, self.rounds, lease, f"Layer {layer + 1}")
+        rounds = TrainingRounds(
+            own, execution, self.rounds, lease, f"Layer {layer + 1}", counts_earlier=False
+        )
         first = own.net.initial(np.random.default_rng([plan.seed, layer]))
         encoder, _ = own.net.layers(rounds.run(stages[layer], request, first, earlier))
         stack = ActivityModel.load(start, needs_classes=False)

@@ -18,6 +18,7 @@ from howdah.lib.activity.feeding import fit_features
 from howdah.lib.activity.model import ActivityModel
 from howdah.lib.activity.plan import ActivityPlan, make_activity_plan
 from howdah.lib.activity.training_options import ActivityNetOptions, ActivityOptions
+from howdah.lib.datasets.manifest import is_dataset
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.options import Options, refuse_unknown
@@ -36,6 +37,7 @@ class ActivityTraining(ActivitySetup[ActivityPlan]):
 
     @classmethod
     def parse(cls, source: Location, run: Run, options: dict[str, Any]) -> Self:
+        _default_to_start(source, run, options)
         shared = Execution.take_from(options), RoundOptions.take_from(options)
         windows = ActivityOptions.take_from(options), ActivityNetOptions.take_from(options)
         own = StepOptions.take_from(options), StartOptions.take_from(options)
@@ -56,6 +58,18 @@ class ActivityTraining(ActivitySetup[ActivityPlan]):
                 f"The run {self.run.folder} began from another model than {named} now holds; "
                 "name a new folder for the run."
             )
+
+    def pack_into(self, draft: Location) -> None:
+        from howdah.drivers.by_person import NoWindowsError
+
+        try:
+            super().pack_into(draft)
+        except NoWindowsError as error:
+            if self.packing.given() or self.starting.from_:
+                raise
+            raise HowdahError(
+                f"{error} If it is a table and no accelerometer log, name the column to learn with --target."
+            ) from None
 
     def shaping_options(self) -> list[Options]:
         return [self.training, self.net, self.starting]
@@ -132,3 +146,15 @@ class ActivityTraining(ActivitySetup[ActivityPlan]):
 
     def _execution(self, plan: ActivityPlan) -> Execution:
         return self.execution_for(rough_seconds(plan), plan.workers)
+
+
+def _default_to_start(source: Location, run: Run, options: dict[str, Any]) -> None:
+    """A raw log is cut into the windows that the model named by --from takes."""
+    named = StartOptions.take_from(dict(options)).from_
+    if named is None or is_dataset(source):
+        return
+    start = run.start if run.start.exists() else Location.parse(named)  # the run's copy outlives the other
+    preparation = ActivityModel.load(start, needs_classes=False).preparation
+    for name, value in (("window_seconds", preparation.seconds), ("window_rate", preparation.rate)):
+        if options.get(name) is None:
+            options[name] = value

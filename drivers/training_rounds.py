@@ -25,15 +25,16 @@ class TrainingRounds:
     options: RoundOptions
     lease: Lease
     phase: str = "Training"
+    counts_earlier: bool = True  # whether the plan's rounds, and so the progress, include the earlier ones
 
     def run(
         self, home: Run, request: JobRequest, weights: Floats, earlier: Sequence[dict[str, Any]] = ()
     ) -> Floats:
         """Take `weights` to the job's last round, and write the metrics after those of `earlier` rounds."""
-        plan = self.plan
+        plan, unshown = self.plan, 0 if self.counts_earlier else len(earlier)
 
         def show(done: int, loss: str) -> None:
-            report_progress(self.phase, done, plan.rounds, "rounds", loss and f"loss {loss}")
+            report_progress(self.phase, done - unshown, plan.rounds, "rounds", loss and f"loss {loss}")
 
         checkpoints = Checkpoints(home.checkpoints, plan.workers, initial_state(weights, plan.outer_momentum))
         final = RoundsDriver(

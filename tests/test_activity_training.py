@@ -13,9 +13,11 @@ from pyarrow.csv import read_csv
 from scipy.spatial.transform import Rotation
 from support.activity import log_rows, write_csv, write_wisdm
 from support.activity_models import USUAL, random_windows, small_activity_model
+from support.images import write_image_folder
 
 import howdah
 from howdah.cli.main import main
+from howdah.drivers.train_kind import _raw_kind
 from howdah.lib.activity import motion
 from howdah.lib.activity.dataset import ActivityDataset
 from howdah.lib.activity.feeding import denoising_batches
@@ -223,3 +225,40 @@ def test_damage_to_a_models_means_is_noticed(tmp_path):
 def test_training_does_without_pytorch(packed, tmp_path):
     script = "import howdah, sys; howdah.train(*sys.argv[1:], epochs=1); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script, packed, tmp_path], check=True)
+
+
+def test_images_with_poses_are_images_and_a_log_with_a_photo_is_a_log(tmp_path):
+    folder = write_image_folder(tmp_path / "images", per_class=2, size=8)
+    images = sorted(folder.rglob("*.png"))
+    rows = (f"{each.relative_to(tmp_path)},{each.parent.name},{n},1,2,3\n" for n, each in enumerate(images))
+    (tmp_path / "cams.csv").write_text("path,label,timestamp,x,y,z\n" + "".join(rows))
+    (logs := tmp_path / "logs").mkdir()
+    shutil.copy(images[0], logs)
+    for each in (folder, logs):
+        write_csv(each / "0.csv", log_rows(1, seconds=1))
+    kinds = [_raw_kind(Location.parse(each), {}) for each in (tmp_path / "cams.csv", folder, logs)]
+    assert kinds == ["images", "images", "activity"]
+
+
+def test_a_guessed_log_without_windows_has_every_way_out_named(tmp_path):
+    in_days = write_csv(tmp_path / "days.csv", log_rows(1, seconds=1))
+    with pytest.raises(HowdahError, match=r"--time-column none --log-rate HZ.*--target"):
+        howdah.train(in_days, tmp_path / "run")
+
+
+def test_each_layer_counts_its_own_rounds_and_a_stack_sets_the_windows(log, tmp_path, caplog):
+    with caplog.at_level("INFO", "howdah"):
+        stack = howdah.pretrain(log, tmp_path / "stack", runner="inline", window_seconds=5, **STACK)
+    shown = [each.progress for each in caplog.records if hasattr(each, "progress")]
+    second = [each.done for each in shown if each.phase == "Layer 2"]
+    assert second[0] == 0 and max(second) <= STACK["most_rounds"]
+    for _ in range(2):  # the second time, without the stack
+        result = howdah.train(log, tmp_path / "run", from_=stack.model, runner="inline", **TUNING)
+        shutil.rmtree(tmp_path / "stack", ignore_errors=True)
+    assert loaded(result.model).preparation.seconds == 5
+
+
+def test_a_test_split_that_lacks_a_class_is_warned_of(tmp_path, caplog):
+    rows = log_rows(2, seconds=10) + log_rows([3], ["Walking"], seconds=10)
+    howdah.pack_activity(write_csv(tmp_path / "log.csv", rows), tmp_path / "data", test_people="3")
+    assert "The test split has no window of 'Jogging', 'Sitting'" in caplog.text
