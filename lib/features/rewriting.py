@@ -29,11 +29,56 @@ def fold_norms(net: Architecture, tensors: Tensors) -> tuple[Architecture, Tenso
     return replace(net, layers=tuple(layers.values())), tensors
 
 
-def _folded(conv: Layer, norm: Layer, tensors: Tensors) -> Tensors:
+def fold_every_norm(net: Architecture, tensors: Tensors) -> tuple[Architecture, Tensors]:
+    """Also those before a sum, and those after a max-pool. Convolutions keep their names.
+
+    A negative s would turn a pool's maximum into a minimum. The convolution then takes |s|, and the norm
+    stays to apply the signs. So does, whole, a norm that no convolution feeds alone.
+    """
+    layers, readers, tensors = {layer.name: layer for layer in net.layers}, readers_of(net), dict(tensors)
+    for norm in (layer for layer in net.layers if layer.kind == "norm"):
+        source = conv = layers.get(layers[norm.name].inputs[0])
+        while conv and conv.kind == "max_pool" and len(readers[conv.name]) == 1:
+            conv = layers.get(conv.inputs[0])
+        if not (source and conv and conv.kind == "conv" and len(readers[conv.name]) == 1):
+            continue
+        scale, offset = norm_as_line(norm, tensors)
+        signs = np.where((scale < 0) & (source is not conv), np.float32(-1), np.float32(1))
+        tensors |= _scaled(conv, signs * scale, signs * offset, tensors)
+        layers[conv.name] = replace(conv, bias=True)
+        if (signs < 0).any():
+            tensors |= _signs_only(norm, signs)
+            continue
+        del layers[norm.name]
+        readers[source.name] = readers[norm.name]
+        for name in (reader.name for reader in readers[norm.name]):
+            inputs = tuple(source.name if each == norm.name else each for each in layers[name].inputs)
+            layers[name] = replace(layers[name], inputs=inputs)
+    return replace(net, layers=tuple(layers.values())), tensors
+
+
+def norm_as_line(norm: Layer, tensors: Tensors) -> tuple[Floats, Floats]:
+    """s and b of y = s·x + b, for each channel."""
     mean, variance = tensors[f"{norm.name}.running_mean"], tensors[f"{norm.name}.running_var"]
     scale = tensors[f"{norm.name}.weight"] / np.sqrt(variance + np.float32(NORM_EPSILON))
-    bias = scale * (tensors.get(f"{conv.name}.bias", 0) - mean) + tensors[f"{norm.name}.bias"]
-    weight = tensors[f"{conv.name}.weight"] * scale[:, None, None, None]
+    return scale, tensors[f"{norm.name}.bias"] - scale * mean
+
+
+def _scaled(conv: Layer, scale: Floats, offset: Floats, tensors: Tensors) -> Tensors:
+    return {
+        f"{conv.name}.weight": tensors[f"{conv.name}.weight"] * scale[:, None, None, None],
+        f"{conv.name}.bias": scale * tensors.get(f"{conv.name}.bias", 0) + offset,
+    }
+
+
+def _signs_only(norm: Layer, signs: Floats) -> Tensors:
+    zeros = np.zeros_like(signs)
+    roles = {"weight": signs, "bias": zeros, "running_mean": zeros, "running_var": zeros + (1 - NORM_EPSILON)}
+    return {f"{norm.name}.{role}": values for role, values in roles.items()}
+
+
+def _folded(conv: Layer, norm: Layer, tensors: Tensors) -> Tensors:
+    weight, bias = _scaled(conv, *norm_as_line(norm, tensors), tensors).values()
     return {f"{norm.name}.weight": weight, f"{norm.name}.bias": bias}
 
 

@@ -63,20 +63,27 @@ class Model(StoredModel):
         )
 
     def _check_parts_agree(self) -> None:
-        net, names = self.architecture, {name for name in self.classes if isinstance(name, str)}
-        require(len(names) == len(self.classes), "its classes do not have distinct names")
-        require(net.shapes[net.layers[-1].name] == (len(names),), "its net does not fit its classes")
-        rows = self.preparation
-        if self.screening:
-            require(self.screening.is_sound_for(self.preparation), "its screening does not fit its images")
-            rows = self.screening.rows_from(self.preparation)
-        require(net.input_shape == rows.shape, "its net does not fit its image size")
+        check_images(self.architecture, self.classes, self.preparation, self.screening)
         require(
-            self.preparation.channels in (1, 3) and self.preparation.fit in ("pad", "crop", "stretch"),
-            "its preparation of images is unknown",
-        )
-        require(
-            len(self.mean) == len(self.deviation) == rows.channels
+            len(self.mean) == len(self.deviation) == self.architecture.input_shape[-1]
             and all(0 <= each <= 255 for each in (*self.mean, *self.deviation)),
             "its mean and deviation do not fit its images",
         )
+
+
+def check_images(
+    net: Architecture, classes: tuple[str, ...], preparation: ImagePreparation, screening: Screening | None
+) -> None:
+    """What must agree in a model of images, whatever its precision."""
+    names = {name for name in classes if isinstance(name, str)}
+    require(len(names) == len(classes), "its classes do not have distinct names")
+    require(net.shapes[net.layers[-1].name] == (len(names),), "its net does not fit its classes")
+    rows = preparation
+    if screening:
+        require(screening.is_sound_for(preparation), "its screening does not fit its images")
+        rows = screening.rows_from(preparation)
+    require(net.input_shape == rows.shape, "its net does not fit its image size")
+    require(
+        preparation.channels in (1, 3) and preparation.fit in ("pad", "crop", "stretch"),
+        "its preparation of images is unknown",
+    )

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import safetensors.numpy
 import xxhash
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from howdah.lib.arrays import Floats
@@ -24,6 +25,7 @@ LENGTH_BYTES = 8  # a safetensors file opens with its header's length
 MOST_HEADER_BYTES = 32 << 20
 MOST_FILE_BYTES = 4 << 30
 _INPUTS = {"images": "images", "table": "a table's rows", "activity": "accelerometer logs"}  # by kind
+_PRECISIONS = ("float32", "int8")
 
 Tensors = dict[str, Floats]
 
@@ -36,7 +38,8 @@ class StoredModel(ABC):
     """A kind of model says how it is described; saving, loading and checking are the same for all."""
 
     kind: ClassVar[str]
-    weights: Floats  # flat
+    precision: ClassVar[str] = "float32"
+    weights: NDArray[Any]  # flat
 
     @property
     def digest(self) -> str:
@@ -61,6 +64,12 @@ class StoredModel(ABC):
         if (kind := description["kind"]) != cls.kind:
             raise HowdahError(
                 f"The model {file} takes {_INPUTS[kind]}; give one that takes {_INPUTS[cls.kind]}."
+            )
+        if (precision := description["precision"]) != cls.precision:
+            raise HowdahError(
+                f"The model {file} is {precision}, and this needs one in {cls.precision}. "
+                "An int8 model is for predict, evaluate, serve and export; "
+                "for anything else, give the model that it was made from."
             )
         content = file.read()
         with _blaming(file):
@@ -88,6 +97,11 @@ class StoredModel(ABC):
 def model_kind(location: Location) -> str:
     """The `kind` of the class that loads it. Only the header is read."""
     return str(_read_description(find_model(location))["kind"])
+
+
+def model_precision(location: Location) -> str:
+    """The `precision` of the class that loads it. Only the header is read."""
+    return str(_read_description(find_model(location))["precision"])
 
 
 def is_model(file: Location) -> bool:
@@ -142,6 +156,7 @@ def _read_description(file: Location) -> dict[str, Any]:
         )
     with _blaming(file):
         require(description.setdefault("kind", "images") in _INPUTS, "its kind is unknown")
+        require(description.setdefault("precision", "float32") in _PRECISIONS, "its precision is unknown")
     if file.status().size > MOST_FILE_BYTES:
         raise HowdahError(f"The model {file} is over the limit of {MOST_FILE_BYTES >> 30} GiB.")
     return description
