@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from howdah.cli.confusion import confusion_table
 from howdah.cli.options import json_option, options_from
 from howdah.cli.output import show
 from howdah.cli.sections import SectionedCommand
@@ -16,6 +17,7 @@ from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.rounds.options import RoundOptions
 from howdah.lib.tables.options import ReadingOptions, TableOptions
 from howdah.lib.training.options import StartOptions, StepOptions, TrainOptions
+from howdah.lib.transfer.options import TuningOptions
 
 if TYPE_CHECKING:
     from howdah.drivers.dry_run import DryRun
@@ -24,10 +26,11 @@ if TYPE_CHECKING:
 UNITS = {"images": "images", "table": "rows", "activity": "windows"}
 SECTIONS: dict[str, list[type[Options]]] = {
     "Training": [StepOptions],
-    "Only for images": [TrainOptions, PruneOptions, ImageOptions],
+    "For images or an accelerometer log": [StartOptions],
+    "Only for images": [TrainOptions, TuningOptions, PruneOptions, ImageOptions],
     "For a table or an accelerometer log": [NetOptions, ReadingOptions],
     "Only for a table": [TableOptions],
-    "Only for a log": [StartOptions, ActivityNetOptions, ActivityOptions],
+    "Only for a log": [ActivityNetOptions, ActivityOptions],
     "Where and how it runs": [RoundOptions, Execution],
 }
 
@@ -49,6 +52,7 @@ def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -
     \b
     Examples:
       howdah train photos/ run/
+      howdah train photos/ tuned/ --from timm/vgg16.tv_in1k
       howdah train photos/ small/ --prune 0.3
       howdah train houses.csv run/ --target price --drop listing_id
       howdah train accelerometer-logs/ run/
@@ -72,6 +76,8 @@ def describe_model(trained: "Trained") -> str:
     left, whole = trained.forward_flops, trained.unpruned_forward_flops
     if left and whole and left < whole:
         score += f" Pruning removed {1 - left / whole:.1%} of its FLOPs."
+    if trained.confusion:
+        score += "\n\n" + confusion_table(trained.confusion, trained.recall)
     return f"Trained {trained.model} on {trained.records:,} {UNITS[trained.kind]}. {score}"
 
 

@@ -1,7 +1,7 @@
 """`howdah train`: images, a table or accelerometer logs in, a trained net out."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, overload
 
 from howdah.drivers.dry_run import DryRun, estimate_training
@@ -30,6 +30,8 @@ class Trained:
     unpruned_forward_flops: int | None
     dropped: list[dict[str, Any]]  # worker, reason, and the number of rounds
     seconds: float
+    # Of a fine-tuned net for images: by true class, then predicted class; zeros are left out.
+    confusion: dict[str, dict[str, int]] | None = field(default=None, kw_only=True)
 
 
 @overload
@@ -40,8 +42,8 @@ def train(data: Place, run: Place, *, dry_run: bool = False, **options: Any) -> 
     """Train a net on a packed data set or a raw source, or resume the run that is in `run`.
 
     The options are those of `StepOptions`, `RoundOptions` and `Execution`; for images, of `TrainOptions`,
-    `PruneOptions` and `ImageOptions`; for a table, of `NetOptions` and `TableOptions`; and for a log,
-    of `ActivityNetOptions`, `StartOptions` and `ActivityOptions`.
+    `PruneOptions`, `ImageOptions`, `StartOptions` and `TuningOptions`; for a table, of `NetOptions` and
+    `TableOptions`; and for a log, of `ActivityNetOptions`, `StartOptions` and `ActivityOptions`.
     With `dry_run`, only say what the run would take.
     """
     started = time.monotonic()

@@ -8,7 +8,7 @@ import numpy as np
 
 from howdah.drivers.dry_run import Stretch, Workload
 from howdah.drivers.pack_images import pack
-from howdah.drivers.run_setup import RunSetup, Settings
+from howdah.drivers.run_setup import Planned, RunSetup, Settings
 from howdah.drivers.submission import cores_for_tasks, resolve_runner, runs_on_this_machine
 from howdah.drivers.training_rounds import dropped_workers
 from howdah.drivers.training_stages import TrainingStages, training_request
@@ -38,12 +38,50 @@ TIMED_STEPS = 3
 
 
 @dataclass(frozen=True)
-class ImageTraining(RunSetup[Dataset, Plan]):
+class ImageSetup(RunSetup[Dataset, Planned]):
+    """What training from nothing and fine-tuning share."""
+
     kind = "images"
     shaping_execution = ("workers", "threads")
 
     packing: ImageOptions
     training: TrainOptions
+
+    @staticmethod
+    def shared_options(
+        source: Location, run: Run, options: dict[str, Any]
+    ) -> tuple[Execution, RoundOptions, ImageOptions, TrainOptions]:
+        """Call it last: it refuses whatever else is left in `options`."""
+        training, images = TrainOptions.take_from(options), ImageOptions.take_from(options)
+        rounds, execution = RoundOptions.take_from(options), Execution.take_from(options)
+        refuse_unknown(options)
+        return resolve_runner(execution, source, run.folder), rounds, images, training
+
+    def open_dataset(self, location: Location) -> Dataset:
+        return Dataset.open(location)
+
+    def fingerprint(self) -> str:
+        return source_fingerprint(self.source, self.packing)
+
+    def fitted_to_machine(self, dataset: Dataset) -> tuple[TrainOptions, int, int]:
+        """The options with their precision, then the workers and the threads."""
+        runner, threads = self.execution.runner, self.execution.threads
+        cores = cores_for_tasks(self.execution)
+        room = 1 if runner == "inline" else cores // (threads or 1) if cores else DEFAULT_WORKERS
+        workers = self.execution.workers or max(
+            min(room, DEFAULT_WORKERS, dataset.rows("train") // ROWS_PER_WORKER), 1
+        )
+        threads = threads or (max(cores // workers, 1) if cores else 1)
+        training = replace(self.training, precision=self.training.precision or self._precision())
+        return training, workers, threads
+
+    def _precision(self) -> str:
+        """A cluster's nodes may be older than this machine, and bfloat16 is slow without the hardware."""
+        return fastest_precision() if runs_on_this_machine(self.execution) else "float32"
+
+
+@dataclass(frozen=True)
+class ImageTraining(ImageSetup[Plan]):
     pruning: PruneOptions
     screening: ScreenOptions | None  # for `pdcnn`, whose data is screened into the run
 
@@ -51,12 +89,8 @@ class ImageTraining(RunSetup[Dataset, Plan]):
     def parse(
         cls, source: Location, run: Run, options: dict[str, Any], screening: ScreenOptions | None = None
     ) -> Self:
-        training, images = TrainOptions.take_from(options), ImageOptions.take_from(options)
-        rounds, execution = RoundOptions.take_from(options), Execution.take_from(options)
         pruning = PruneOptions.take_from(options)
-        refuse_unknown(options)
-        execution = resolve_runner(execution, source, run.folder)
-        return cls(source, run, execution, rounds, images, training, pruning, screening)
+        return cls(source, run, *cls.shared_options(source, run, options), pruning, screening)
 
     @property
     def command(self) -> str:
@@ -65,12 +99,6 @@ class ImageTraining(RunSetup[Dataset, Plan]):
     @property
     def needs_packing(self) -> bool:
         return bool(self.screening) or super().needs_packing
-
-    def open_dataset(self, location: Location) -> Dataset:
-        return Dataset.open(location)
-
-    def fingerprint(self) -> str:
-        return source_fingerprint(self.source, self.packing)
 
     def pack_into(self, draft: Location) -> None:
         if self.screening:
@@ -97,19 +125,8 @@ class ImageTraining(RunSetup[Dataset, Plan]):
         return Plan(**stored)
 
     def new_plan(self, dataset: Dataset) -> Plan:
-        runner, threads = self.execution.runner, self.execution.threads
-        cores = cores_for_tasks(self.execution)
-        room = 1 if runner == "inline" else cores // (threads or 1) if cores else DEFAULT_WORKERS
-        workers = self.execution.workers or max(
-            min(room, DEFAULT_WORKERS, dataset.rows("train") // ROWS_PER_WORKER), 1
-        )
-        threads = threads or (max(cores // workers, 1) if cores else 1)
-        training = replace(self.training, precision=self.training.precision or self._precision())
+        training, workers, threads = self.fitted_to_machine(dataset)
         return make_plan(training, dataset, workers, threads, self.execution.seed or 0, self.pruning)
-
-    def _precision(self) -> str:
-        """A cluster's nodes may be older than this machine, and bfloat16 is slow without the hardware."""
-        return fastest_precision() if runs_on_this_machine(self.execution) else "float32"
 
     def make_model(self, dataset: Dataset, plan: Plan, lease: Lease) -> None:
         TrainingStages(self.run, dataset, plan, self.execution, self.rounds, lease).make_model()

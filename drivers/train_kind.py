@@ -17,9 +17,10 @@ from howdah.lib.rounds.run import Run
 from howdah.lib.storage import Location
 from howdah.lib.tables.options import TableOptions
 from howdah.lib.training.options import StartOptions, StepOptions, TrainOptions
+from howdah.lib.transfer.options import TuningOptions
 
 OPTIONS: dict[str, tuple[type[Options], ...]] = {  # by kind
-    "images": (TrainOptions, PruneOptions, ImageOptions),
+    "images": (TrainOptions, PruneOptions, ImageOptions, StartOptions, TuningOptions),
     "table": (StepOptions, NetOptions, TableOptions),
     "activity": (StepOptions, StartOptions, ActivityNetOptions, ActivityOptions),
 }
@@ -36,6 +37,13 @@ def training_for(source: Location, run: Run, options: dict[str, Any]) -> RunSetu
         from howdah.drivers.train_activity import ActivityTraining
 
         return ActivityTraining.parse(source, run, options)
+    if options.get("from_") is not None:
+        from howdah.drivers.train_transfer import TransferTraining
+
+        return TransferTraining.parse(source, run, options)
+    for name in sorted(_names(StartOptions) | _names(TuningOptions)):
+        if options.pop(name, None) is not None:
+            raise HowdahError(f"{flag_name(name)} is for fine-tuning; give --from too, or leave it out.")
     from howdah.drivers.train_images import ImageTraining
 
     return ImageTraining.parse(source, run, options)

@@ -21,9 +21,10 @@ class TrainJob(RoundsJob):
     """
 
     PRELOAD = ("howdah.mappers.train",)
+    PLAN = Plan
 
     def algorithm(self) -> Algorithm:
-        plan, dataset = Plan(**self.settings["plan"]), Dataset.open(self.place("data"))
+        plan, dataset = self.PLAN(**self.settings["plan"]), Dataset.open(self.place("data"))
         named = self.settings.get("stage")
         stage = Stage.from_json(named) if named else plan.first_stage(dataset)
         learnt, trainer = Layout(stage.architecture).learnt, cache(lambda: self.trainer(dataset, plan, stage))

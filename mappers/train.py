@@ -10,22 +10,22 @@ from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.nets.network import Network
 from howdah.lib.nets.weights import Layout
 from howdah.lib.rounds.algorithm import Assignment, Contribution
-from howdah.lib.training.batches import Batches
+from howdah.lib.training.batches import Batches, BatchSource
 from howdah.lib.training.law import kept_samples
 from howdah.lib.training.optimizers import OPTIMIZERS
 from howdah.lib.training.plan import Plan, Stage
-from howdah.lib.training.schedule import rate_at
+from howdah.lib.training.schedule import LABEL_SMOOTHING, rate_at
 from howdah.lib.training.summary import summarise
-
-LABEL_SMOOTHING = 0.2
 
 
 class Trainer:
     """Runs any number of workers, in turn, through one net. Nothing of one call reaches the next."""
 
+    USES_BATCH_STATISTICS = True
+
     def __init__(self, dataset: Dataset, plan: Plan, stage: Stage) -> None:
         self.plan, self.rounds, self.layout = plan, stage.rounds, Layout(stage.architecture)
-        self.batches = Batches(dataset, plan)
+        self.batches: BatchSource = Batches(dataset, plan)
         self.optimizer = OPTIMIZERS[plan.optimizer](self.layout, plan.precision)
         # PyTorch aligns its own memory, and some of its sums round differently when memory is not.
         self.weights, self.state = torch.zeros(self.layout.size), torch.zeros(self.optimizer.state_size)
@@ -59,7 +59,7 @@ class Trainer:
         `targets` are class numbers (B,), or each class's share (B, classes).
         """
         labels = targets if targets.ndim == 1 else targets.argmax(axis=1)
-        scores = self.network(torch.from_numpy(images), training=True)
+        scores = self.network(torch.from_numpy(images), training=self.USES_BATCH_STATISTICS)
         losses = cross_entropy(
             scores, torch.from_numpy(targets), reduction="none", label_smoothing=LABEL_SMOOTHING
         )

@@ -1,6 +1,7 @@
 """A worker's batch of images at a step, augmented and standardised."""
 
 from functools import lru_cache, partial
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,10 @@ from howdah.lib.images.scaling import standardise
 from howdah.lib.training.augmentation import augment
 from howdah.lib.training.dealing import CACHED_SHARDS, MIRRORING, SHIFTS, Dealing
 from howdah.lib.training.plan import Plan
+
+
+class BatchSource(Protocol):
+    def get(self, worker: int, step: int) -> tuple[Floats, np.ndarray]: ...
 
 
 class Batches:

@@ -73,6 +73,31 @@ class Muon:
         weights.addcdiv_(mean * self.rest_rates, spread, value=-rate / (1 - first**count))
 
 
+class RelativeAdam:
+    """Adam whose rate is a fraction of each tensor's root mean square, for weights that are trained already.
+
+    Published nets differ tenfold in the size of their weights, and so do their layers. The mean gradient
+    is not corrected for starting at zero, which makes the first steps short.
+    """
+
+    BETAS = 0.9, 0.99
+    LEAST_SIZE = 1e-3  # so that zeros can move
+
+    def __init__(self, layout: Layout, precision: str) -> None:
+        self.spans = [span for spec, span in layout.spans() if not spec.is_statistic]
+        self.state_size = 2 * layout.learnt + 1  # means, squares, and the count of steps
+
+    def step(self, weights: Tensor, gradients: Sequence[Tensor], state: Tensor, rate: float) -> None:
+        first, second = self.BETAS
+        correction = sqrt(1 - second ** float(state[-1].add_(1)))
+        means, squares = state[:-1].chunk(2)
+        for span, gradient in zip(self.spans, gradients, strict=True):
+            size = max(_norm(weights[span]) / sqrt(len(gradient)), self.LEAST_SIZE)
+            mean = means[span].lerp_(gradient, 1 - first)
+            square = squares[span].mul_(second).addcmul_(gradient, gradient, value=1 - second)
+            weights[span].addcdiv_(mean, square.sqrt().add_(1e-9), value=-rate * size * correction)
+
+
 def orthogonalise(matrix: Tensor, iterations: int = 3) -> Tensor:
     """Push the singular values of a matrix of norm 1 towards 1, by Muon's quintic Newton-Schulz step.
 
@@ -99,4 +124,4 @@ def _adam_rate(spec: TensorSpec) -> float:
     return 0.028
 
 
-OPTIMIZERS: dict[str, type[Muon] | type[Sgd]] = {"muon": Muon, "sgd": Sgd}
+OPTIMIZERS: dict[str, type[Muon | Sgd | RelativeAdam]] = {"muon": Muon, "sgd": Sgd, "adam": RelativeAdam}

@@ -56,7 +56,11 @@ class TrainOptions(StepOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class StartOptions(Options):
-    from_: str | None = option(None, "A model or run to fine-tune, such as one that `howdah pretrain` made.")
+    from_: str | None = option(
+        None,
+        "A model or run to fine-tune. For images, also published weights: a file, or a name on the "
+        "Hugging Face hub such as timm/vgg16.tv_in1k. For a log, what `howdah pretrain` made.",
+    )
 
     def __post_init__(self) -> None:
         if self.from_ is not None:

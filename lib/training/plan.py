@@ -93,7 +93,7 @@ def make_plan(
     joined = batch * workers
     epochs = options.epochs or _epochs(rows, joined, pruning.prune or 0)
     steps = ceil(epochs * rows / joined)
-    steps_per_round = options.steps_per_round or _steps_per_round(architecture, batch, steps)
+    steps_per_round = options.steps_per_round or default_steps_per_round(architecture, batch, steps)
     momentum = options.outer_momentum
     if momentum is None:
         momentum = _outer_momentum(options.optimizer, workers, steps_per_round)
@@ -132,7 +132,7 @@ def _batch(rows: int, image_values: int, workers: int) -> int:
     return max(min(wanted, MOST_BATCH_VALUES // image_values, rows // workers), 2)
 
 
-def _steps_per_round(architecture: Architecture, batch: int, steps: int) -> int:
+def default_steps_per_round(architecture: Architecture, batch: int, steps: int) -> int:
     worthwhile = round(FLOPS_PER_WEIGHT * Layout(architecture).size / (batch * architecture.training_flops))
     return max(min(worthwhile, steps // LEAST_ROUNDS), 1)
 

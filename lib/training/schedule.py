@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from math import ceil, log, sqrt
 
+LABEL_SMOOTHING = 0.2  # for images
 WARM_UP = 0.02  # of the steps
 LEAST_ROUNDS = 40  # fewer cost accuracy
 MOST_OUTER_MOMENTUM = 0.7
