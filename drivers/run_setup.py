@@ -122,7 +122,7 @@ class RunSetup(ABC, Generic[Data, Planned]):
             return replace(execution, properties=(*passed, *execution.properties))
         return execution
 
-    def held_out_scores(self, dataset: Data, unscored: Settings) -> Settings:
+    def held_out_scores(self, dataset: Data, unscored: Settings, model: Location | None = None) -> Settings:
         """The fields of `evaluate` that `unscored` names, on the test or else the validation split."""
         from howdah.drivers.evaluate import evaluate
 
@@ -130,7 +130,9 @@ class RunSetup(ABC, Generic[Data, Planned]):
         scores = {}
         if split:
             execution = within_ticket(self.execution, self.run.folder)
-            scores = asdict(evaluate(self.run.model, dataset.location, split=split, **asdict(execution)))
+            scores = asdict(
+                evaluate(model or self.run.model, dataset.location, split=split, **asdict(execution))
+            )
         return {
             **{name: scores.get(name, default) for name, default in unscored.items()},
             "split": split,

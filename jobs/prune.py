@@ -31,7 +31,7 @@ class PruneJob(HowdahJob):
     def mapper(self, _: None, line: str) -> Iterator[tuple[str, Any]]:
         model = model_path(line)
         net = self._load(model).architecture
-        for group, count in quotas(net, self.asked.prune, self.asked.multiple):
+        for group, count in quotas(net, self.asked):
             yield group, (model, count)
 
     def reducer(self, group: str, orders: Iterator[tuple[str, int]]) -> Iterator[tuple[str, Any]]:

@@ -54,6 +54,14 @@ def choose_widths(net: Architecture, fraction: float, multiple: int = FAST_MULTI
     return {name: widths[name] for name in groups}
 
 
+def scaled_widths(net: Architecture, scale: float, multiple: int) -> dict[str, int]:
+    """Each prunable group's width times `scale`, at the nearest multiple. None grows, and none vanishes."""
+    widths = {name: net.shapes[name][-1] for name in prunable_groups(net)}
+    return {
+        name: min(max(round(scale * each / multiple), 1) * multiple, each) for name, each in widths.items()
+    }
+
+
 def narrowed(net: Architecture, widths: Mapping[str, int]) -> Architecture:
     """The net with these widths for its groups."""
     owners = channel_owners(net)
