@@ -23,7 +23,7 @@ WIDTH = 114
 VERTICAL_JERK, LEVEL_JERK, LEVEL_SIZE, VERTICAL, LEVEL = 0, 1, 2, 3, slice(4, 7)
 
 
-class _Tables(NamedTuple):
+class MotionTables(NamedTuple):
     frames: NDArray[np.intp]  # (frames, frame): places in a window
     transform: Floats  # (frame, 2 bins): the real and imaginary parts of a centred, tapered frame's DFT
     bands: Floats  # (2 bins, BANDS): their squares to each band's mean power
@@ -36,7 +36,7 @@ class _Tables(NamedTuple):
 
 def motion_statistics(samples: Floats, preparation: WindowPreparation) -> Floats:
     """(n, length, 3) in m/s² gives (n, WIDTH). A window's bits do not depend on the others."""
-    tables, axes = _tables(preparation), np.ascontiguousarray(samples.transpose(0, 2, 1))
+    tables, axes = motion_tables(preparation), np.ascontiguousarray(samples.transpose(0, 2, 1))
     gravity = _mean(axes)
     down = gravity / np.sqrt(_sum(gravity * gravity) + REST)[:, None]
     moving = axes - gravity[..., None]
@@ -67,7 +67,7 @@ def _signals(moving: Floats, down: Floats) -> Floats:
     return signals
 
 
-def _bands(signals: Floats, tables: _Tables) -> list[Floats]:
+def _bands(signals: Floats, tables: MotionTables) -> list[Floats]:
     """Over short frames, and in logarithms, so that a fidget does not hide how still the rest is."""
     power = _paired(np.square(signals.take(tables.frames, axis=2) @ tables.transform) @ tables.bands)
     power = power.transpose(0, 1, 3, 2).copy()  # (n, 2, BANDS, frames)
@@ -85,7 +85,7 @@ def _bands(signals: Floats, tables: _Tables) -> list[Floats]:
     ]
 
 
-def _rhythm(signals: Floats, tables: _Tables) -> list[Floats]:
+def _rhythm(signals: Floats, tables: MotionTables) -> list[Floats]:
     """How sharply the spectrum peaks, and how well the motion repeats after a step and after a stride."""
     spectra = np.fft.rfft(signals, 2 * signals.shape[2])
     shares = _paired(np.square(spectra.real) + np.square(spectra.imag)) + np.float32(1e-6)
@@ -103,7 +103,7 @@ def _rhythm(signals: Floats, tables: _Tables) -> list[Floats]:
     ]
 
 
-def _shapes(signals: Floats, tables: _Tables) -> list[Floats]:
+def _shapes(signals: Floats, tables: MotionTables) -> list[Floats]:
     """Quantiles, and whether level motion leads or follows the vertical, of signals scaled to one size."""
     centred = signals - _mean(signals)[..., None]
     scaled = centred / (np.sqrt(_mean(centred * centred))[..., None] + REST**0.5)
@@ -140,7 +140,7 @@ def _mean(values: Floats) -> Floats:
 
 
 @cache
-def _tables(preparation: WindowPreparation) -> _Tables:
+def motion_tables(preparation: WindowPreparation) -> MotionTables:
     length, rate = preparation.length, preparation.rate
     bins = max(min(round(FRAME_SECONDS * rate / 2), length // 4, 128), BANDS + 1)
     frame, numbers = 2 * bins, np.arange(BANDS + 1)
@@ -154,7 +154,7 @@ def _tables(preparation: WindowPreparation) -> _Tables:
         return slice(first, min(max(round(most * rate), first + 1), length))
 
     leads = np.round(np.array([-0.15, -0.05, 0, 0.05, 0.15]) * rate).astype(int)
-    return _Tables(
+    return MotionTables(
         frames=np.arange(0, length - frame + 1, bins // 2)[:, None] + np.arange(frame),
         transform=(transform - transform.mean(axis=0)).astype(np.float32),
         bands=bands.astype(np.float32),

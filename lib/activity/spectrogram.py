@@ -26,7 +26,7 @@ def spectrograms(samples: Floats) -> Floats:
     signals[:, :3] = samples.transpose(0, 2, 1)
     signals[:, 3] = np.sqrt(np.square(signals[:, :3]).sum(axis=1))
     frames = sliding_window_view(signals, 2 * hop, axis=2)[:, :, ::hop][:, :, :FRAMES]
-    return np.log(np.abs(np.fft.rfft(frames * _taper(2 * hop))) + np.float32(FLOOR))
+    return np.log(np.abs(np.fft.rfft(frames * taper(2 * hop))) + np.float32(FLOOR))
 
 
 def _hop(length: int) -> int:
@@ -34,6 +34,6 @@ def _hop(length: int) -> int:
 
 
 @cache
-def _taper(length: int) -> Floats:
+def taper(length: int) -> Floats:
     """Scaled so that a sine's bin holds its amplitude."""
     return (np.hanning(length + 1)[:-1] * 4 / length).astype(np.float32)

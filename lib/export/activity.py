@@ -6,7 +6,7 @@ import onnx
 from howdah.lib.activity.features import MOST_DEVIATIONS, WindowFeatures
 from howdah.lib.activity.model import ActivityModel
 from howdah.lib.activity.preparation import WindowPreparation
-from howdah.lib.activity.spectrogram import FLOOR, _taper, spectrogram_shape
+from howdah.lib.activity.spectrogram import FLOOR, spectrogram_shape, taper
 from howdah.lib.export.dense import dense_outputs
 from howdah.lib.export.fourier import power_spectra
 from howdah.lib.export.graph import Graph
@@ -33,5 +33,5 @@ def _spectrograms(axes: Tensor, preparation: WindowPreparation) -> Tensor:
     channels, count, bins = spectrogram_shape(preparation)
     hop = bins - 1
     frames = joined([axes, size(axes)]).take(hop * np.arange(count)[:, None] + np.arange(2 * hop))
-    tapered = (frames * _taper(2 * hop)).reshape(0, channels * count, 2 * hop)
+    tapered = (frames * taper(2 * hop)).reshape(0, channels * count, 2 * hop)
     return (power_spectra(tapered, 2 * hop).sqrt() + FLOOR).log().apply("Flatten")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from howdah.lib.activity.motion import BANDS, REST, _Tables, _tables
+from howdah.lib.activity.motion import BANDS, REST, MotionTables, motion_tables
 from howdah.lib.activity.preparation import GRAVITY, WindowPreparation
 from howdah.lib.export.fourier import power_spectra, real_transform
 from howdah.lib.export.tensor import Tensor, joined
@@ -13,7 +13,7 @@ VERTICAL, LEVEL = slice(0, 1), slice(1, 4)
 
 def motion_statistics(axes: Tensor, preparation: WindowPreparation) -> Tensor:
     """(n, 3, length) in m/s² gives (n, WIDTH)."""
-    tables, length = _tables(preparation), preparation.length
+    tables, length = motion_tables(preparation), preparation.length
     gravity = axes.cast(np.float64).mean().cast(np.float32)  # a runtime's running sum would look like motion
     down = gravity / (gravity.square().sum(1) + REST).sqrt()
     moving = axes - gravity
@@ -38,7 +38,7 @@ def size(axes: Tensor) -> Tensor:
     return axes.square().sum(1).sqrt()
 
 
-def _bands(signals: Tensor, tables: _Tables) -> list[Tensor]:
+def _bands(signals: Tensor, tables: MotionTables) -> list[Tensor]:
     power = _paired((signals.take(tables.frames) @ tables.transform).square() @ tables.bands)
     power = power.transpose(0, 1, 3, 2) + REST / 2  # (n, 2, BANDS, frames)
     logs = power.log()
@@ -54,7 +54,7 @@ def _bands(signals: Tensor, tables: _Tables) -> list[Tensor]:
     ]
 
 
-def _rhythm(signals: Tensor, tables: _Tables, length: int) -> list[Tensor]:
+def _rhythm(signals: Tensor, tables: MotionTables, length: int) -> list[Tensor]:
     shares = _paired(power_spectra(signals, 2 * length)) + 1e-6
     shares /= shares.sum()
     # The inverse transform of a real, even spectrum is the forward one, but for a factor that cancels.
@@ -72,7 +72,7 @@ def _rhythm(signals: Tensor, tables: _Tables, length: int) -> list[Tensor]:
     ]
 
 
-def _shapes(signals: Tensor, tables: _Tables, length: int) -> list[Tensor]:
+def _shapes(signals: Tensor, tables: MotionTables, length: int) -> list[Tensor]:
     jerks = signals - signals.take(np.r_[0, 0 : length - 1])
     vertical_jerk, level_jerk, level_size, vertical = map(
         _scaled,

@@ -92,7 +92,7 @@ def _stand_ins(column: Column) -> list[float]:
     reading = column.reading
     if reading.kind != NUMBER or reading.missing == MISSING:
         return []
-    return [each for each in reading._slowly(strings(reading.missing)) if np.isfinite(each)]
+    return [each for each in reading.each_cell(strings(reading.missing)) if np.isfinite(each)]
 
 
 def _cycles(seconds: Tensor, gaps: Tensor, column: Column) -> Part:

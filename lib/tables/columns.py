@@ -40,11 +40,11 @@ class Reading(NamedTuple):
             read, is_present = np.full(len(found.texts), np.nan), ~self.is_missing(found.texts)
             if is_present.any():
                 present = found.texts.filter(from_numpy(is_present))
-                read[is_present] = self._slowly(without_bounds(present) if self.kind == NUMBER else present)
+                read[is_present] = self.each_cell(without_bounds(present) if self.kind == NUMBER else present)
                 read[np.isinf(read)] = np.nan
             values[rest], unreadable[rest] = read[found.places], (is_present & np.isnan(read))[found.places]
         if self.kind == NUMBER and self.missing != text.MISSING:
-            values[np.isin(values, self._slowly(strings(self.missing)))] = np.nan
+            values[np.isin(values, self.each_cell(strings(self.missing)))] = np.nan
         return values, unreadable
 
     def is_missing(self, texts: pa.Array) -> np.ndarray:
@@ -65,7 +65,7 @@ class Reading(NamedTuple):
         labels = text.labels(texts, self.keeps_case)
         if not self.notation or not len(texts):
             return labels
-        numbers = Reading(NUMBER, self.notation)._slowly(texts) + 0.0
+        numbers = Reading(NUMBER, self.notation).each_cell(texts) + 0.0
         is_exact = np.abs(numbers) < 2**53
         return pc.if_else(from_numpy(is_exact), from_numpy(numbers).cast(pa.string()), labels)
 
@@ -81,7 +81,7 @@ class Reading(NamedTuple):
             return plain_numbers(cells)
         return np.full(len(cells), np.nan)
 
-    def _slowly(self, texts: pa.Array) -> np.ndarray:
+    def each_cell(self, texts: pa.Array) -> np.ndarray:
         if self.kind == TRUTH:
             return text.read_truths(texts)
         usual, other = READERS[self.kind](texts)[:: -1 if self.notation == NOTATIONS[self.kind][1] else 1]
