@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from math import prod
 from typing import Any
 
@@ -64,9 +63,10 @@ def convolve(model: Place, data: Place, destination: Place, **options: Any) -> C
     """
     started = time.monotonic()
     chosen, folder = FeatureOptions.take_from(options), Location.parse(destination)
-    aim = partial(Target.of, options=chosen)
-    with image_scoring(Order.parse(model, data, folder, options), check=aim) as job:
-        target = aim(job.model)
+    order = Order.parse(model, data, folder, options)
+    loaded = Model.load(order.model_file)
+    target = Target.of(loaded, chosen)  # it may refuse, so before the data is listed, which can take long
+    with image_scoring(order, loaded) as job:
         groups = len(target.groups)
         _announce(target, job.inputs.count)
         request = _request(job, target, replace(chosen, groups=groups))

@@ -1,19 +1,22 @@
 """Finding the images for a model, and sizing the job."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
 from howdah.drivers.scoring import FLOPS_PER_SECOND, Order, Scoring, work_folder
-from howdah.drivers.submission import JobRequest, Pairs, resolve_runner
+from howdah.drivers.submission import JobRequest, Pairs, resolve_runner, runner_for_work
 from howdah.jobs.base import HowdahJob
 from howdah.jobs.evaluate import EvaluateJob
+from howdah.jobs.evaluate_int8 import EvaluateInt8Job
 from howdah.jobs.predict import PredictJob
+from howdah.jobs.predict_int8 import PredictInt8Job
 from howdah.jobs.scoring import ScoringJob
 from howdah.lib.errors import HowdahError
+from howdah.lib.integer.model import ImageModel, IntegerModel, load_image_model
 from howdah.lib.nets.architecture import Architecture
-from howdah.lib.nets.model import Model
 from howdah.lib.nets.soundness import working_values
 from howdah.lib.scoring.batching import batch_size, most_tiles
 from howdah.lib.scoring.inputs import Inputs, opened_inputs
@@ -29,8 +32,9 @@ WRITTEN_BYTES_PER_SECOND = 1e8
 BASE_MEMORY_MB = 2048  # PyTorch, a shard, and the largest image that we decode
 
 
-class ImageScoring(Scoring[Model, Inputs]):
+class ImageScoring(Scoring[ImageModel, Inputs]):
     EVALUATE, PREDICT, UNIT = EvaluateJob, PredictJob, "images"
+    FLOPS_PER_SECOND = FLOPS_PER_SECOND
 
     def run(self, job: type[ScoringJob], phase: str) -> Pairs:
         net = self.model.architecture
@@ -52,19 +56,32 @@ class ImageScoring(Scoring[Model, Inputs]):
         )
 
     def tasks(self, net: Architecture, row_bytes: int = 0) -> int:
+        return self.tasks_for(self.seconds(net, row_bytes))
+
+    def seconds(self, net: Architecture, row_bytes: int = 0) -> float:
+        """Roughly, for all the work on one core."""
         writing = row_bytes / WRITTEN_BYTES_PER_SECOND
         flops = net.forward_flops * (most_tiles(self.model) or 1)
-        per_image = flops / FLOPS_PER_SECOND + 1 / IMAGES_PER_SECOND + writing
-        return self.tasks_for(
-            self.inputs.count * per_image + self.inputs.file_bytes / DECODED_BYTES_PER_SECOND
+        per_image = flops / self.FLOPS_PER_SECOND + 1 / IMAGES_PER_SECOND + writing
+        return self.inputs.count * per_image + self.inputs.file_bytes / DECODED_BYTES_PER_SECOND
+
+
+class Int8Scoring(ImageScoring):
+    EVALUATE, PREDICT = EvaluateInt8Job, PredictInt8Job
+    FLOPS_PER_SECOND = 3 * FLOPS_PER_SECOND
+
+    def submit(self, request: JobRequest, phase: str, total: int) -> Pairs:
+        """With no PyTorch to load, a small job would spend most of its time starting other processes."""
+        execution = runner_for_work(
+            self.order.execution, self.seconds(self.model.architecture), *self.order.places
         )
+        return ImageScoring.submit(replace(self, execution=execution), request, phase, total)
 
 
 @contextmanager
-def image_scoring(order: Order, check: Callable[[Model], object] = lambda _: None) -> Iterator[ImageScoring]:
-    """`check` may refuse the model before the data is listed, which can take long."""
-    model, chosen = Model.load(order.model_file), order.chosen
-    check(model)
+def image_scoring(order: Order, model: ImageModel | None = None) -> Iterator[ImageScoring]:
+    """`model` is the order's, if the caller has loaded it."""
+    model, chosen = model or load_image_model(order.model_file), order.chosen
     order.data.require()
     refuse_table(order.data, "the model", chosen.image_column)
     if given := order.reading.given() + order.keeping.given():
@@ -76,10 +93,11 @@ def image_scoring(order: Order, check: Callable[[Model], object] = lambda _: Non
     ):
         if held_out:
             _check_classes(order.data, inputs, model)
-        yield ImageScoring(order, model, inputs, execution, work)
+        kind = Int8Scoring if isinstance(model, IntegerModel) else ImageScoring
+        yield kind(order, model, inputs, execution, work)
 
 
-def _check_classes(source: Location, inputs: Inputs, model: Model) -> None:
+def _check_classes(source: Location, inputs: Inputs, model: ImageModel) -> None:
     if not inputs.classes:
         raise HowdahError(
             f"{source} has no class folders to score against; put each class's images in a folder "

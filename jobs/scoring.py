@@ -6,6 +6,9 @@ from typing import Any, Protocol
 from howdah.jobs.base import IMAGE_PLUGINS, HowdahJob
 from howdah.lib.scoring.verdicts import Judge, Verdicts
 
+_FOR_IMAGES = ("howdah.lib.scoring.classifier", *IMAGE_PLUGINS)
+INT8_PRELOAD = ("howdah.lib.integer.engine", *_FOR_IMAGES)
+
 
 class Recorder(Protocol):
     def record(self, verdicts: Verdicts) -> None: ...
@@ -19,14 +22,15 @@ class ScoringJob(HowdahJob):
     The model is one of images, unless `TableJob` is mixed in. A task's verdicts are one part of the output.
     """
 
-    PRELOAD: tuple[str, ...] = ("howdah.lib.scoring.classifier", *IMAGE_PLUGINS)
+    PRELOAD: tuple[str, ...] = ("howdah.lib.scoring.float_engine", *_FOR_IMAGES)
     WITH_TRUTH = False
 
     def new_judge(self) -> Judge:
-        from howdah.lib.nets.model import Model
-        from howdah.lib.scoring.classifier import ImageJudge  # the driver needs no PyTorch
+        from howdah.lib.integer.model import load_image_model
+        from howdah.lib.scoring.classifier import ImageJudge  # a table's job needs neither
 
-        return ImageJudge(Model.load(self.place("model")), self.place("data"), self.WITH_TRUTH)
+        model = load_image_model(self.place("model"))
+        return ImageJudge(model, self.place("data"), self.WITH_TRUTH, self.options.threads)
 
     def new_recorder(self) -> Recorder:
         raise NotImplementedError

@@ -1,16 +1,20 @@
 """Runs a model of images in ONNX Runtime: for int8, the fastest engine that equals the reference."""
 
+import os
 import time
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from howdah.lib.arrays import Floats
 from howdah.lib.export.images import PIXELS, image_graph
 from howdah.lib.images.decoding import Pixels
 from howdah.lib.integer.model import ImageModel
+
+# Its import would start a thread that reports to Microsoft, and that a task's fork would break.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
 
 LEAST_TIMINGS, LEAST_SECONDS = 5, 0.3
 ERRORS_ONLY = 3  # of ONNX Runtime's log

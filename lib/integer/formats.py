@@ -9,9 +9,9 @@ from howdah.lib.nets.fusion import readers_of
 # Without VNNI, x86 adds two products in 16 bits, and 2 · 255 · 64 is the most that fits. Taking the bit from
 # the activations instead would cost a pass over each map, to clip it.
 MOST_WEIGHT = 64
-# ONNX Runtime rescales in float32. With these bounds, whatever that would round has saturated anyway.
+# ONNX Runtime rescales in float32. With these bounds, it rounds only what saturates anyway.
 MOST_SHIFT = 16
-MOST_STEP = 7  # between the fraction lengths that a sum or a mean reads and writes
+MOST_SPREAD = 14  # among the fraction lengths that a sum or a mean reads and writes
 MOST_FRACTION = 32  # of an activation; twice that for the last layer's sums
 MOST_SUM = 2**31 - 1
 

@@ -3,26 +3,35 @@
 Activations are uint8 and (n, channels, height, width), vectors included. A signed one has 128 added.
 """
 
+from math import ceil, gcd
 from typing import Any
 
 import numpy as np
 
 from howdah.lib.export.graph import Graph
 from howdah.lib.integer.formats import Format, keeps_sums
-from howdah.lib.integer.model import IntegerModel
+from howdah.lib.integer.model import IntegerModel, Kernels
 from howdah.lib.nets.architecture import INPUT, Layer
+
+PIXELS_IN_A_RUN = 4
 
 
 def integer_layers(graph: Graph, model: IntegerModel, pixels: str) -> str:
     """From uint8 (n, H, W, C) to the last layer's integers, as int32 (n, classes)."""
-    outputs, last = {INPUT: pixels}, model.architecture.layers[-1]
-    for layer in model.architecture.layers:
-        inputs = [outputs[name] for name in layer.inputs]
-        if keeps_sums(model.architecture, layer):
-            return _sums(graph, model, layer, *inputs)
-        outputs[layer.name] = _layer(graph, model, layer, *inputs)
+    outputs, last = stored_layers(graph, model, pixels), model.architecture.layers[-1]
+    if keeps_sums(model.architecture, last):
+        return _sums(graph, model, last, outputs[last.inputs[0]])
     stored = graph.cast(graph.node("Flatten", outputs[last.name]), np.int32)
     return graph.node("Add", stored, graph.constant(model.formats[last.name].least, np.int32))
+
+
+def stored_layers(graph: Graph, model: IntegerModel, pixels: str) -> dict[str, str]:
+    """The graph's name for each 8-bit activation."""
+    outputs = {INPUT: pixels}
+    for layer in model.architecture.layers:
+        if not keeps_sums(model.architecture, layer):
+            outputs[layer.name] = _layer(graph, model, layer, *(outputs[name] for name in layer.inputs))
+    return outputs
 
 
 def window(layer: Layer) -> dict[str, Any]:
@@ -41,6 +50,8 @@ def _layer(graph: Graph, model: IntegerModel, layer: Layer, *inputs: str) -> str
             return graph.node("MaxPool", x, kernel_shape=model.architecture.shapes[layer.inputs[0]][:2])
         case "global_mean_pool":
             return _mean(graph, model, layer, x)
+        case "conv" if layer.inputs == (INPUT,):
+            return _first_convolution(graph, model, layer, x)
         case "add":  # ONNX Runtime makes one pass over bytes of these four
             terms = (
                 graph.node("DequantizeLinear", term, *_scale_and_zero(graph, model.formats[name]))
@@ -52,39 +63,77 @@ def _layer(graph: Graph, model: IntegerModel, layer: Layer, *inputs: str) -> str
 
 def _convolution(graph: Graph, model: IntegerModel, layer: Layer, x: str) -> str:
     """Dense layers and norms too, with a window of one."""
+    kernels = model.kernels[layer.name]
+    if layer.kind == "conv":
+        return _multiplied(graph, model, layer, x, kernels, **window(layer))
+    weight = kernels.weight.reshape(len(kernels.weight), -1, 1, 1)
+    groups = len(weight) if layer.kind == "norm" else 1
+    return _multiplied(graph, model, layer, x, kernels._replace(weight=weight), group=groups)
+
+
+def _first_convolution(graph: Graph, model: IntegerModel, layer: Layer, pixels: str) -> str:
+    """ONNX has one zero point for all channels, so the means go into the border and the bias.
+
+    The fast kernels want channels in fours. So a run of pixels is read as one place with all their channels,
+    and a run of outputs is written as one. Channels come last in memory, so that moves nothing.
+    """
     weight, bias, fraction = model.kernels[layer.name]
-    weight = weight.reshape(weight.shape + (1,) * (4 - weight.ndim))
-    attributes = window(layer) if layer.kind == "conv" else {}
-    if layer.inputs == (INPUT,):
-        # ONNX has one zero point for all channels, so the means go into the border and the bias.
-        x = graph.node("Transpose", _bordered(graph, model, x, layer.padding), perm=(0, 3, 1, 2))
-        bias = (bias - weight.sum(axis=(2, 3), dtype=np.int64) @ model.mean).astype(np.int32)
-        del attributes["pads"]
+    bias = (bias - weight.sum(axis=(2, 3), dtype=np.int64) @ model.mean).astype(np.int32)
+    height, width, channels = model.architecture.shapes[layer.name]
+    run = gcd(width, PIXELS_IN_A_RUN)
+    kernels = Kernels(_for_runs(weight, run, layer.stride), np.tile(bias, run), np.tile(fraction, run))
+    x = _bordered(graph, model, pixels, layer.padding, run)
+    x = graph.reshape(x, (0, 0, -1, kernels.weight.shape[1]))
+    x = graph.node("Transpose", x, perm=(0, 3, 1, 2))
+    x = _multiplied(graph, model, layer, x, kernels, strides=[layer.stride] * 2)
+    x = graph.reshape(graph.node("Transpose", x, perm=(0, 2, 3, 1)), (0, height, width, channels))
+    return graph.node("Transpose", x, perm=(0, 3, 1, 2))
+
+
+def _for_runs(weight: np.ndarray, run: int, stride: int) -> np.ndarray:
+    """(out, in, k, k) → (run · out, run · in, k, runs): a shifted copy for each output of a run."""
+    out, channels, side, _ = weight.shape
+    runs = ceil(((run - 1) * stride + side) / run)
+    copies = np.zeros((run, out, channels, side, runs * run), np.int8)
+    for place, copy in enumerate(copies):
+        copy[..., place * stride : place * stride + side] = weight
+    by_pixel = np.moveaxis(copies.reshape(run * out, channels, side, runs, run), -1, 1)
+    return by_pixel.reshape(run * out, run * channels, side, runs)
+
+
+def _bordered(graph: Graph, model: IntegerModel, pixels: str, margin: int, run: int) -> str:
+    """With a border of the mean colour, wider on the right to make whole runs."""
+    height, width, channels = model.architecture.input_shape
+    images, colour = graph.node("Shape", pixels, end=1), graph.constant(model.mean, np.uint8, "mean")
+
+    def strip(*sides: int) -> list[str]:
+        if not all(sides):
+            return []
+        shape = graph.node("Concat", images, graph.constant((*sides, channels), np.int64), axis=0)
+        return [graph.node("Expand", colour, shape)]
+
+    whole = ceil((width + 2 * margin) / run) * run
+    rows = graph.node(
+        "Concat", *strip(height, margin), pixels, *strip(height, whole - width - margin), axis=2
+    )
+    above = below = strip(margin, whole)
+    return graph.node("Concat", *above, rows, *below, axis=1)
+
+
+def _multiplied(
+    graph: Graph, model: IntegerModel, layer: Layer, x: str, kernels: Kernels, **attributes: Any
+) -> str:
     return graph.node(
         "QLinearConv",
         x,
         *_scale_and_zero(graph, model.formats[layer.inputs[0]]),
-        graph.constant(weight, name=f"{layer.name}.weight"),
-        graph.constant(0.5**fraction, np.float32, f"{layer.name}.scale"),
+        graph.constant(kernels.weight, name=f"{layer.name}.weight"),
+        graph.constant(0.5**kernels.fraction, np.float32, f"{layer.name}.scale"),
         graph.constant(0, np.int8, "zero"),
         *_scale_and_zero(graph, model.formats[layer.name]),
-        graph.constant(bias, name=f"{layer.name}.bias"),
-        group=len(weight) if layer.kind == "norm" else 1,
+        graph.constant(kernels.bias, name=f"{layer.name}.bias"),
         **attributes,
     )
-
-
-def _bordered(graph: Graph, model: IntegerModel, pixels: str, margin: int) -> str:
-    """With a border of the mean colour."""
-    if not margin:
-        return pixels
-    height, width, channels = model.architecture.input_shape
-    images, colour = graph.node("Shape", pixels, end=1), graph.constant(model.mean, np.uint8, "mean")
-    for axis, sides in ((2, (height, margin)), (1, (margin, width + 2 * margin))):
-        shape = graph.node("Concat", images, graph.constant((*sides, channels), np.int64), axis=0)
-        strip = graph.node("Expand", colour, shape)
-        pixels = graph.node("Concat", strip, pixels, strip, axis=axis)
-    return pixels
 
 
 def _mean(graph: Graph, model: IntegerModel, layer: Layer, x: str) -> str:

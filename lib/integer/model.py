@@ -13,7 +13,7 @@ from howdah.lib.integer.formats import (
     COMBINING,
     MOST_FRACTION,
     MOST_SHIFT,
-    MOST_STEP,
+    MOST_SPREAD,
     MOST_SUM,
     MOST_WEIGHT,
     Format,
@@ -143,8 +143,8 @@ class IntegerModel(StoredModel):
 
     def _is_exact(self, layer: Layer) -> bool:
         if layer.kind in COMBINING:
-            steps = [self.formats[name].fraction - self.fractions[layer.name] for name in layer.inputs]
-            return _within(steps, -MOST_STEP, MOST_STEP)
+            fractions = [self.formats[name].fraction for name in (layer.name, *layer.inputs)]
+            return max(fractions) - min(fractions) <= MOST_SPREAD
         if not (kernels := self.kernels.get(layer.name)):
             return True
         if not (_within(kernels.weight, -MOST_WEIGHT, MOST_WEIGHT) and kernels.sums_fit):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from howdah.lib.integer.formats import (
     COMBINING,
     MOST_FRACTION,
     MOST_SHIFT,
-    MOST_STEP,
+    MOST_SPREAD,
     MOST_WEIGHT,
     SELECTING,
     WEIGHTED,
@@ -76,17 +77,16 @@ def _activation_fractions(net: Architecture, seen: dict[str, Activity]) -> dict[
     """Each one's best, or shorter where a sum or a mean would span too many bits."""
     formats = formats_of(net, dict.fromkeys(seen, 0))
     fractions = {name: activity.best_fraction(formats[name].signed) for name, activity in seen.items()}
-    makers, links = {}, list[tuple[str, str]]()
+    makers, links = dict[str, str](), list[tuple[str, str]]()
     for layer in net.layers:
         makers[layer.name] = makers[layer.inputs[0]] if layer.kind in SELECTING else layer.name
         if layer.kind in COMBINING:
-            links += [(layer.name, makers[name]) for name in layer.inputs]
-    links += [(second, first) for first, second in links]
+            links += permutations([makers[name] for name in (layer.name, *layer.inputs)], 2)
     while far := [
-        (fine, coarse) for fine, coarse in links if fractions[fine] > fractions[coarse] + MOST_STEP
+        (fine, coarse) for fine, coarse in links if fractions[fine] > fractions[coarse] + MOST_SPREAD
     ]:
         fine, coarse = far[0]
-        fractions[fine] = fractions[coarse] + MOST_STEP
+        fractions[fine] = fractions[coarse] + MOST_SPREAD
     return fractions
 
 
@@ -112,7 +112,7 @@ def _as_integers_see(
 def _kernels(
     weight: Floats, bias: Doubles, means: Doubles, squares: Doubles, source: int, output: int | None
 ) -> Kernels:
-    """`source` and `output` are the activations' fraction lengths. A layer that keeps its sums has no output's.
+    """`source` and `output` are fraction lengths. A layer that keeps its sums has none for its output.
 
     The bias takes up the mean of the weights' error:  b' = b + Σ (w − q · 2^−f) · mean(x)
     """

@@ -8,7 +8,7 @@ import numpy as np
 
 from howdah.lib.arrays import Floats, Integers
 from howdah.lib.images.decoding import Pixels
-from howdah.lib.integer.formats import MOST_STEP, keeps_sums
+from howdah.lib.integer.formats import MOST_SPREAD, keeps_sums
 from howdah.lib.integer.model import IntegerModel
 from howdah.lib.nets.architecture import INPUT, Layer
 
@@ -47,10 +47,10 @@ def _run(model: IntegerModel, layer: Layer, *inputs: Integers) -> Integers:
             return x.max(axis=(1, 2))
         case "add":
             first, second = (_aligned(model, layer, *each) for each in zip(layer.inputs, inputs, strict=True))
-            rounded = divided(first + second, 1 << MOST_STEP)
+            rounded = divided(first + second, 1 << MOST_SPREAD)
         case "global_mean_pool":
             total = _aligned(model, layer, layer.inputs[0], x.sum(axis=(1, 2)))
-            rounded = divided(total, x.shape[1] * x.shape[2] << MOST_STEP)
+            rounded = divided(total, x.shape[1] * x.shape[2] << MOST_SPREAD)
         case _:
             sums = _sums(model, layer, x)
             if keeps_sums(model.architecture, layer):
@@ -60,8 +60,8 @@ def _run(model: IntegerModel, layer: Layer, *inputs: Integers) -> Integers:
 
 
 def _aligned(model: IntegerModel, layer: Layer, source: str, values: Integers) -> Integers:
-    """With `MOST_STEP` more fraction bits than the layer's output, so that none is lost yet."""
-    return values << (model.fractions[layer.name] + MOST_STEP - model.formats[source].fraction)
+    """With `MOST_SPREAD` more fraction bits than the layer's output, so that none is lost yet."""
+    return values << (model.fractions[layer.name] + MOST_SPREAD - model.formats[source].fraction)
 
 
 def _sums(model: IntegerModel, layer: Layer, x: Integers) -> Integers:

@@ -6,8 +6,8 @@ from math import prod
 from typing import TypeVar
 
 from howdah.lib.arrays import equal_ranges
+from howdah.lib.integer.model import ImageModel
 from howdah.lib.nets.architecture import Architecture
-from howdah.lib.nets.model import Model
 from howdah.lib.nets.soundness import working_values
 
 LAYER_VALUES = 1 << 22  # 16 MB for a batch in the widest layer
@@ -24,7 +24,7 @@ def batch_size(architecture: Architecture, least: int = 1) -> int:
     return 1 << (max(1, fitting).bit_length() - 1)
 
 
-def most_tiles(model: Model) -> int | None:
+def most_tiles(model: ImageModel) -> int | None:
     """How many inputs to the net one image can become. None unless it is a model of tiles."""
     screening = model.screening
     return screening.blocks_in(model.preparation) if screening and screening.output == "tiles" else None

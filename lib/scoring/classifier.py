@@ -1,32 +1,28 @@
 """A model of images, ready to run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from howdah.lib.arrays import Floats
 from howdah.lib.images.decoding import Pixels
-from howdah.lib.images.scaling import standardise
-from howdah.lib.nets.model import Model
-from howdah.lib.nets.network import FrozenNetwork
-from howdah.lib.nets.weights import Layout
+from howdah.lib.integer.model import ImageModel, IntegerModel
 from howdah.lib.scoring.batching import batch_size, in_groups, most_tiles
 from howdah.lib.scoring.inputs import Piece
 from howdah.lib.scoring.samples import Sample, read_samples
-from howdah.lib.scoring.verdicts import Verdicts, require_finite
+from howdah.lib.scoring.verdicts import Verdicts
 from howdah.lib.storage import Location
 
 NO_CLASS = "not in a class's folder"
 
 
 class Classifier:
-    def __init__(self, model: Model) -> None:
+    """`threads` is for an int8 model. A float one follows PyTorch's setting."""
+
+    def __init__(self, model: ImageModel, threads: int = 1) -> None:
         self.model = model
-        views = Layout(model.architecture).views(model.weights)
-        tensors = {name: torch.from_numpy(view) for name, view in views.items()}
-        self._network = FrozenNetwork(model.architecture, tensors)
+        self._run = _engine(model, threads)
         self._batch = batch_size(model.architecture)
         self._has_tiles = bool(most_tiles(model))
 
@@ -36,11 +32,7 @@ class Classifier:
 
     def probabilities(self, pixels: Pixels) -> Floats:
         """Map prepared images (n, H, W, C) to (n, classes)."""
-        images = torch.from_numpy(standardise(pixels, self.model.mean, self.model.deviation))
-        with torch.no_grad():
-            scores = self._network(images, training=False)
-        require_finite(scores.numpy())
-        return scores.softmax(1).numpy()
+        return self._run(pixels)
 
     def judge(self, samples: Sequence[Sample], with_truth: bool = False) -> Verdicts:
         """For `images_at_once` samples at most."""
@@ -64,11 +56,22 @@ class Classifier:
         return np.concatenate(list(map(self.probabilities, batches))).mean(axis=0, keepdims=True)
 
 
+def _engine(model: ImageModel, threads: int) -> Callable[[Pixels], Floats]:
+    """Neither pays for the other's imports."""
+    if isinstance(model, IntegerModel):
+        from howdah.lib.integer.engine import Engine
+
+        return Engine(model, threads).probabilities
+    from howdah.lib.scoring.float_engine import FloatEngine
+
+    return FloatEngine(model).probabilities
+
+
 class ImageJudge:
-    def __init__(self, model: Model, data: Location, with_truth: bool) -> None:
+    def __init__(self, model: ImageModel, data: Location, with_truth: bool, threads: int) -> None:
         self.classes = model.classes
         self._model, self._data, self._with_truth = model, data, with_truth
-        self._classifier = Classifier(model)
+        self._classifier = Classifier(model, threads)
 
     def verdicts(self, piece: Piece) -> Iterator[Verdicts]:
         samples = read_samples(self._data, piece, self._model)

@@ -11,7 +11,7 @@ from howdah.lib.images.decoding import Pixels, UnreadableImageError, load_image
 from howdah.lib.images.layout import printable
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.images.sources import ImageFile, batched, read_files
-from howdah.lib.nets.model import Model
+from howdah.lib.integer.model import ImageModel
 from howdah.lib.scoring.batching import in_groups
 from howdah.lib.scoring.inputs import Piece
 from howdah.lib.screening.record import Screening
@@ -25,12 +25,12 @@ class Sample(NamedTuple):
     error: str | None = None  # why there are no pixels
 
 
-def read_samples(container: Location, piece: Piece, model: Model) -> Iterator[Sample]:
+def read_samples(container: Location, piece: Piece, model: ImageModel) -> Iterator[Sample]:
     """The pixels are what the net takes: (H, W, C), or (tiles, H, W, C) for a model of tiles."""
     return as_net_takes(_whole(container, piece, model), model)
 
 
-def as_net_takes(samples: Iterator[Sample], model: Model) -> Iterator[Sample]:
+def as_net_takes(samples: Iterator[Sample], model: ImageModel) -> Iterator[Sample]:
     """Whole images, after the screening that the model records, if any."""
     return _screened(samples, model.screening, model.preparation) if model.screening else samples
 
@@ -45,7 +45,7 @@ def _screened(samples: Iterator[Sample], screening: Screening, images: ImagePrep
             yield sample if sample.pixels is None else sample._replace(pixels=next(screened))
 
 
-def _whole(container: Location, piece: Piece, model: Model) -> Iterator[Sample]:
+def _whole(container: Location, piece: Piece, model: ImageModel) -> Iterator[Sample]:
     if "shard" in piece:
         return _packed(Dataset.open(container), Shard(*piece["shard"]), range(piece["start"], piece["stop"]))
     return _raw(container, [ImageFile(*file) for file in piece["files"]], model.preparation)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from howdah.lib.errors import HowdahError
 from howdah.lib.images.decoding import FORMATS, Pixels, UnreadableImageError, load_image
-from howdah.lib.nets.model import Model
+from howdah.lib.integer.model import load_image_model
 from howdah.lib.scoring.classifier import Classifier
 from howdah.lib.scoring.predictions import as_predictions
 from howdah.lib.scoring.samples import Sample, as_net_takes
@@ -23,9 +23,9 @@ from howdah.lib.storage import Location
 class ImageAnswerer(Answerer):
     FILE = "an image"
 
-    def __init__(self, location: Location) -> None:
-        self.model = Model.load(location)
-        self._classifier = Classifier(self.model)
+    def __init__(self, location: Location, threads: int = 1) -> None:
+        self.model = load_image_model(location)
+        self._classifier = Classifier(self.model, threads)
 
     def inputs(self) -> dict[str, Any]:
         return self.model.preparation.to_json() | {"screened": self.model.screening is not None}
