@@ -104,6 +104,9 @@ def _for_runs(weight: np.ndarray, run: int, stride: int) -> np.ndarray:
 def _bordered(graph: Graph, model: IntegerModel, pixels: str, margin: int, run: int) -> str:
     """With a border of the mean colour, wider on the right to make whole runs."""
     height, width, channels = model.architecture.input_shape
+    whole = ceil((width + 2 * margin) / run) * run
+    if whole == width:
+        return pixels
     images, colour = graph.node("Shape", pixels, end=1), graph.constant(model.mean, np.uint8, "mean")
 
     def strip(*sides: int) -> list[str]:
@@ -112,7 +115,6 @@ def _bordered(graph: Graph, model: IntegerModel, pixels: str, margin: int, run: 
         shape = graph.node("Concat", images, graph.constant((*sides, channels), np.int64), axis=0)
         return [graph.node("Expand", colour, shape)]
 
-    whole = ceil((width + 2 * margin) / run) * run
     rows = graph.node(
         "Concat", *strip(height, margin), pixels, *strip(height, whole - width - margin), axis=2
     )

@@ -123,10 +123,10 @@ def _kernels(
     integers, fractions, bias = np.empty(weight.shape, np.int8), np.empty(len(weight), np.int64), bias.copy()
     for share in equal_ranges(len(weight), min(len(weight), 1 + weight.size // WEIGHTS_AT_ONCE)):
         part = slice(share.start, share.stop)
-        rows, row_means, row_importance = (
-            x[part].reshape(len(share), -1) for x in (weight, means, importance)
-        )
+        rows = weight[part].reshape(len(share), -1)
+        row_means, row_importance = (each[part].reshape(rows.shape) for each in (means, importance))
         room = np.finfo(np.float32).tiny + np.abs(rows).max(axis=1).astype(np.float64)
+        # A bias that dwarfs its weights must still fit.
         ceiling = np.log2(MOST_BIAS / (np.abs(bias[part]) + np.finfo(np.float32).tiny)) // 1
         tries = np.log2(MOST_WEIGHT / room) // 1 + np.arange(FINER_TRIES)[:, None]
         tries = (np.minimum(tries + source, ceiling).clip(least, most) - source).astype(np.int32)

@@ -70,7 +70,8 @@ def _sums(model: IntegerModel, layer: Layer, x: Integers) -> Integers:
         return x * weight + bias
     if layer.kind == "dense":
         return _product(x, weight) + bias
-    return sum(_product(taps, weight[:, :, *place]) for place, taps in _taps(x, layer, 0)) + bias
+    products = (_product(taps, weight[:, :, *place]) for place, taps in _taps(x, layer, 0))
+    return sum(products, bias.astype(np.int64))
 
 
 def _product(x: Integers, weight: np.ndarray) -> Integers:
