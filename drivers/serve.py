@@ -46,7 +46,7 @@ def serve(
     refuse_unknown(options)
     file, token = find_model(Location.parse(model)), find_token(chosen.token_file)
     with listen(chosen, token is not None) as listener:  # first, since loading can take seconds
-        answerer = _load_answerer(file, chosen.most_body_bytes)
+        answerer = _load_answerer(file, chosen)
         serving = Serving(
             url_of(listener), str(file), answerer.model.kind, answerer.model.digest, bool(token)
         )
@@ -57,17 +57,17 @@ def serve(
     return serving
 
 
-def _load_answerer(model: Location, most_file_bytes: int) -> Answerer:
-    """No kind pays for another's imports: only images need PyTorch."""
+def _load_answerer(model: Location, options: ServingOptions) -> Answerer:
+    """No kind pays for another's imports: only float images need PyTorch."""
     kind = model_kind(model)
     if kind == "images":
         from howdah.lib.serving.images import ImageAnswerer
 
-        return ImageAnswerer(model)
+        return ImageAnswerer(model, options.threads)
     if kind == "table":
         from howdah.lib.serving.tables import TableAnswerer
 
-        return TableAnswerer(model, most_file_bytes)
+        return TableAnswerer(model, options.most_body_bytes)
     from howdah.drivers.serve_activity import ActivityAnswerer
 
-    return ActivityAnswerer(model, most_file_bytes)
+    return ActivityAnswerer(model, options.most_body_bytes)

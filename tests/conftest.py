@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -16,6 +17,8 @@ settings.load_profile("howdah")
 # A shell ignores these in a background job, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before howdah does
 
 UNPACK = Path(__file__).resolve().parents[2] / "shared" / "data" / "unpack"
 

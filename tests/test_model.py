@@ -73,7 +73,7 @@ def test_foreign_files_are_refused(saved, content):
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
     with pytest.raises(HowdahError, match="upgrade howdah"):
-        load_bytes(saved, with_description(saved, lambda stored: stored.update(format_version=3, classes=0)))
+        load_bytes(saved, with_description(saved, lambda stored: stored.update(format_version=4, classes=0)))
 
 
 @given(st.data())

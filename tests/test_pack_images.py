@@ -249,7 +249,7 @@ def test_damage_and_newer_versions_are_named(source, tmp_path):
         file.write_bytes(damaged)
         with pytest.raises(DamagedFileError, match="part-00000"):
             load_shard(dataset, shard)
-    for text, message in ('{"version": 3}', "newer howdah"), ('{"vers', "damaged"):
+    for text, message in ('{"version": 4}', "newer howdah"), ('{"vers', "damaged"):
         manifest.write_text(text)
         with pytest.raises(HowdahError, match=message):
             Dataset.open(dataset.location)
