@@ -5,7 +5,9 @@ Each step leaves files, and is skipped if they are there, so a run resumes where
 
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from math import prod
+from math import ceil, prod
+
+import numpy as np
 
 from howdah.drivers.scoring_images import BASE_MEMORY_MB
 from howdah.drivers.submission import JobRequest, default_workers, run_job, tasks_for
@@ -14,20 +16,21 @@ from howdah.drivers.training_rounds import TrainingRounds
 from howdah.drivers.training_stages import training_request
 from howdah.jobs.trunk import TrunkJob
 from howdah.jobs.tune import TuneJob
-from howdah.lib.arrays import equal_ranges
+from howdah.lib.arrays import Floats, equal_ranges
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.execution import Execution
 from howdah.lib.nets.model import Model
-from howdah.lib.nets.model_file import Tensors
+from howdah.lib.nets.model_file import MODEL_FILE, Tensors
 from howdah.lib.nets.weights import Layout
 from howdah.lib.progress import log
 from howdah.lib.rounds.lease import Lease
 from howdah.lib.rounds.options import RoundOptions
 from howdah.lib.rounds.run import Run
+from howdah.lib.storage import Location
 from howdah.lib.training.memory import task_memory_mb
 from howdah.lib.training.schedule import LABEL_SMOOTHING
 from howdah.lib.transfer.cache import FeatureCache, Piece, pieces_of
-from howdah.lib.transfer.head import fit_head
+from howdah.lib.transfer.head import fit_head, leaning_to_rare
 from howdah.lib.transfer.plan import TuningPlan
 from howdah.lib.wording import counted
 
@@ -44,42 +47,44 @@ class TransferStages:
     lease: Lease
 
     def make_model(self, dataset: Dataset) -> None:
-        plan, run, model = self.plan, self.run, Model.load(self.run.start)
+        plan, topped, place = self.plan, dataset, self.run.folder / CACHE_FOLDER / "data"
         self._cache.folder.make_folder()
         if plan.rare == "top-up":
-            place = run.folder / CACHE_FOLDER / "data"
-            dataset = top_up(dataset, place, self.execution, self.lease.folder, plan.seed)
-        shape = plan.tail(model.architecture).architecture.input_shape
-        train, validation = (pieces_of(dataset, split, shape) for split in ("train", "validation"))
-        if plan.thaw:
-            log.info(
-                f"The frozen trunk's features take {2e-6 * prod(shape) * dataset.rows('train'):,.0f} MB."
-            )
-        self._run_trunk(model, dataset, [each for each in train + validation if not self._cache.has(each)])
-        if not plan.thaw:
-            run.write_metrics([])
-            return self._with_fitted_head(model, train, validation).save(run.model)
-        head = run.stage("head")
-        if not head.model.exists():
-            head.folder.make_folder()
-            self._with_fitted_head(model, train, validation).save(head.model)
-        return self._fine_tuned(Model.load(head.model), dataset, len(train)).save(run.model)
+            topped = top_up(dataset, place, self.execution, self.lease.folder, plan.seed)
+        model = self._trained(topped)
+        if topped is not dataset and "validation" in dataset.splits:
+            model = self._leaning_to_rare(model, dataset)
+        model.save(self.run.model)
 
     @property
     def _cache(self) -> FeatureCache:
         return FeatureCache(self.run.folder / CACHE_FOLDER / "features")
 
-    def _run_trunk(self, model: Model, dataset: Dataset, pieces: list[Piece]) -> None:
-        if not pieces:
+    def _trained(self, dataset: Dataset) -> Model:
+        plan, model, head = self.plan, Model.load(self.run.start), self.run.stage("head")
+        shape = plan.tail(model.architecture).architecture.input_shape
+        train, validation = (pieces_of(dataset, split, shape) for split in ("train", "validation"))
+        if plan.thaw:
+            megabytes = ceil(2e-6 * prod(shape) * dataset.rows("train"))
+            log.info(f"The frozen trunk's features take {megabytes:,} MB until the run ends.")
+        self._run_trunk(self.run.start, model, dataset, train + validation, self._cache)
+        if not plan.thaw:
+            self.run.write_metrics([])
+            return self._with_fitted_head(model, train, validation)
+        if not head.model.exists():
+            head.folder.make_folder()
+            self._with_fitted_head(model, train, validation).save(head.model)
+        return self._fine_tuned(Model.load(head.model), dataset, len(train))
+
+    def _run_trunk(
+        self, file: Location, model: Model, dataset: Dataset, pieces: list[Piece], cache: FeatureCache
+    ) -> None:
+        if not (pieces := [piece for piece in pieces if not cache.has(piece)]):
             return
         threads = self.plan.threads
         shares = self.execution.workers or default_workers(replace(self.execution, threads=threads))
         tasks = tasks_for(min(shares, len(pieces)), self.execution, threads)
-        places = {
-            "model": str(self.run.start),
-            "data": str(dataset.location),
-            "cache": str(self._cache.folder),
-        }
+        places = {"model": str(file), "data": str(dataset.location), "cache": str(cache.folder)}
         request = JobRequest(
             TrunkJob,
             places | {"thaw": self.plan.thaw, "threads": threads},
@@ -88,18 +93,30 @@ class TransferStages:
             memory_mb=BASE_MEMORY_MB + (6 * model.weights.nbytes >> 20),
         )
         images = sum(piece.stop - piece.start for piece in pieces)
-        run_job(request, self.execution, self.lease.folder, ("Running the trunk", images, "images"))
+        run_job(request, self.execution, self.lease.folder, ("Computing features", images, "images"))
 
     def _with_fitted_head(self, model: Model, train: list[Piece], validation: list[Piece]) -> Model:
-        weight, bias = model.architecture.tensors[-2:]
-        most = MOST_HEAD_VALUES // weight.shape[1]
         head = fit_head(
-            self._cache.embeddings(_first(train, most)),
-            self._cache.embeddings(_first(validation, most)) if validation else None,
+            self._cache.embeddings(_sample(train, model)),
+            self._cache.embeddings(_sample(validation, model)) if validation else None,
             len(model.classes),
             LABEL_SMOOTHING if self.plan.thaw else 0,
         )
-        return _changed(model, {weight.name: head[:, :-1], bias.name: head[:, -1]})
+        return _with_head(model, head)
+
+    def _leaning_to_rare(self, model: Model, dataset: Dataset) -> Model:
+        shape, cache = self.plan.tail(model.architecture).architecture.input_shape, self._cache
+        pieces = _sample(pieces_of(dataset, "validation", shape), model)
+        if self.plan.thaw:  # the embeddings have moved
+            cache = FeatureCache(self.lease.folder.new_hidden_name())
+            cache.folder.make_folder()
+            model.save(file := cache.folder / MODEL_FILE)
+            self._run_trunk(file, model, dataset, pieces, cache)
+        tensors = Layout(model.architecture).views(model.weights)
+        head = np.column_stack([tensors[spec.name] for spec in model.architecture.tensors[-2:]])
+        return _with_head(
+            model, leaning_to_rare(head, dataset.class_counts["train"], cache.embeddings(pieces))
+        )
 
     def _fine_tuned(self, model: Model, dataset: Dataset, pieces: int) -> Model:
         plan, tail = self.plan, self.plan.tail(model.architecture)
@@ -124,7 +141,13 @@ def _changed(model: Model, changed: Tensors) -> Model:
     return replace(model, weights=layout.flattened(layout.views(model.weights) | changed))
 
 
-def _first(pieces: list[Piece], rows: int) -> list[Piece]:
-    """Those that hold about so many rows. Shards are shuffled, so they are a fair sample."""
+def _with_head(model: Model, head: Floats) -> Model:
+    weight, bias = model.architecture.tensors[-2:]
+    return _changed(model, {weight.name: head[:, :-1], bias.name: head[:, -1]})
+
+
+def _sample(pieces: list[Piece], model: Model) -> list[Piece]:
+    """As many as the driver can hold the embeddings of. Shards are shuffled, so the first are fair."""
+    most = MOST_HEAD_VALUES // model.architecture.tensors[-2].shape[1]
     before = accumulate((piece.stop - piece.start for piece in pieces), initial=0)
-    return [piece for piece, count in zip(pieces, before, strict=False) if count < rows]
+    return [piece for piece, rows in zip(pieces, before, strict=False) if rows < most]

@@ -30,7 +30,7 @@ from howdah.lib.transfer.balance import top_up_factors
 from howdah.lib.transfer.blocks import block_inputs
 from howdah.lib.transfer.cache import FeatureCache, Piece
 from howdah.lib.transfer.distortion import rotated
-from howdah.lib.transfer.head import fit_head
+from howdah.lib.transfer.head import fit_head, leaning_to_rare
 from howdah.mappers.trunk import Trunk
 
 COUNTS = {"common": 60, "middling": 30, "rare": 10}
@@ -93,13 +93,14 @@ def test_a_published_resnet_is_fine_tuned_in_its_last_stage_only(images, resnet_
     assert (model.preparation, model.classes) == (ImagePreparation(32, 32, 3, "crop"), tuple(COUNTS))
     assert result.confusion == {"common": {"common": 6}, "middling": {"middling": 3}, "rare": {"rare": 1}}
     assert " 2 middling  100.0%     0     3     0" in describe_model(result)
-    before = net.state_dict()
+    before, fitted = net.state_dict(), Model.load(Location.parse(tmp_path / "stages" / "head"))
     for name, tensor in tensors_of(model).items():
         is_frozen = not name.startswith(("layer4", "head")) or "running" in name
         assert np.array_equal(tensor, before.get(name)) == is_frozen, name
     start = with_new_head(load_start(str(resnet_file)), ("a", "b"), ImagePreparation(40, 72, 3, "pad"))
     expected = net[:-1](published.as_input(PIXELS))
     np.testing.assert_allclose(output(start, PIXELS, "pool"), expected, atol=1e-4)
+    assert np.diff(tensors_of(model)["head.bias"] - tensors_of(fitted)["head.bias"]).min() > 0.2  # rarer
     assert not (tmp_path / "cache").exists()
 
 
@@ -152,8 +153,10 @@ def test_a_run_resumes_without_the_hub_or_a_second_pass(packed, own_model, tuned
         with pytest.raises(KeyboardInterrupt):
             howdah.train(packed, tmp_path, **options)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", None)
-    monkeypatch.setattr(Trunk, "store", None)
+    store, splits = Trunk.store, set()
+    monkeypatch.setattr(Trunk, "store", lambda *given: splits.add(given[1].split) or store(*given))
     assert howdah.train(packed, tmp_path, **options).digest == tuned.digest
+    assert splits == {"validation"}  # through the fine-tuned net
     assert json.loads((tmp_path / "settings.json").read_text())["howdah_run"] == 3
     with pytest.raises(HowdahError, match="began with --thaw 1, not --thaw 2"):
         howdah.train(packed, tmp_path, thaw=2, **options)
@@ -231,6 +234,13 @@ def test_the_head_is_for_embeddings_as_they_are(present):
     embeddings = (random.normal(size=(200, 3)) + 8 * np.eye(3)[labels]) * [1, 3, 0.5] + [500, -40, 7]
     head = fit_head((embeddings[:150], labels[:150]), (embeddings[150:], labels[150:]), 3, 0)
     assert ((embeddings @ head[:, :-1].T + head[:, -1]).argmax(1) == labels).all()
+
+
+@pytest.mark.parametrize(("margin", "leaning"), [(9, 0.5), (0.3, 0.25), (0.01, 0)])
+def test_the_head_leans_to_a_rare_class_only_as_far_as_is_free(margin, leaning):
+    validation = np.array([[margin, 0], [0, 1]]), np.array([0, 1])
+    head = leaning_to_rare(np.eye(2, 3), [272, 100], validation)
+    assert head[:, -1] == pytest.approx([0, leaning], abs=1e-3)
 
 
 def test_steps_are_in_proportion_to_each_tensor():

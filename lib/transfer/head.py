@@ -1,6 +1,7 @@
 """Fit the new head to the frozen trunk's embeddings: logistic regression."""
 
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -17,6 +18,7 @@ FREEDOMS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)  # scikit-learn's C, the inverse o
 USUAL_FREEDOM = 0.1
 LEAST_TO_CHOOSE = 30  # validation images
 VARIANCE_FLOOR = 0.1  # of the mean variance: a channel that hardly ever fires is not blown up
+LEANINGS = (0.5, 0.375, 0.25, 0.125, 0.0)
 ABSENT_BIAS = -20.0  # for a class with no training image
 
 
@@ -36,6 +38,21 @@ def fit_head(train: Labelled, validation: Labelled | None, classes: int, smoothi
             scores = _scores(head, train)
             head *= minimize_scalar(lambda scale: _loss(scale * scores, train[1], smoothing), bounds=(0, 4)).x
     return head.astype(np.float32)
+
+
+def leaning_to_rare(head: Floats, counts: Sequence[int], validation: Labelled) -> Floats:
+    """Raise the rare classes' biases, as far as costs no validation accuracy.
+
+        bias_c += τ · ln(largest count / count_c)
+
+    Copies give a rare class weight but little variety, so its border is still drawn too close around it.
+    """
+    rarity, leaning = np.log([max(counts) / count if count else 1 for count in counts]), head.copy()
+    with threadpool_limits(1):
+        scores = _scores(head, validation)
+    correct = {each: ((scores + each * rarity).argmax(1) == validation[1]).sum() for each in LEANINGS}
+    leaning[:, -1] += next(each for each in LEANINGS if correct[each] >= correct[0.0]) * rarity
+    return leaning
 
 
 def _regression(train: Labelled, classes: int, freedom: float) -> np.ndarray:
