@@ -21,7 +21,7 @@ class TrainJob(RoundsJob):
     """
 
     PRELOAD = ("howdah.mappers.train",)
-    PLAN = Plan
+    PLAN: type[Plan] = Plan
 
     def algorithm(self) -> Algorithm:
         plan, dataset = self.PLAN(**self.settings["plan"]), Dataset.open(self.place("data"))

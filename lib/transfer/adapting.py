@@ -50,7 +50,7 @@ def _first_layer_for(channels: int, start: Model, tensors: Tensors) -> Tensors:
     if channels == 3:
         return {f"{first.name}.weight": weight * LUMA[:, None, None]}
     mean, deviation = np.array(start.mean), np.maximum(start.deviation, LEAST_DEVIATION)
-    weight = weight / deviation[:, None, None]
+    weight = (weight / deviation[:, None, None]).astype(np.float32)
     changed = {f"{first.name}.weight": weight.sum(axis=1, keepdims=True) * deviation.mean()}
     offset = weight.sum(axis=(2, 3)) @ (mean.mean() - mean)
     if first.bias:
