@@ -53,7 +53,11 @@ def _describe(result: "Compressed") -> str:
         sizes = "".join(f"{figure:>8.3g}" for figure in figures)
         lines.append(f"{each['name']:<9}{sizes}  {each['accuracy']:>7.2%}  {verdict}".rstrip())
     if result.size_ratio == 1:
-        lines.append(f"Nothing smaller was good enough, so {result.model} is the original: raise --max-drop.")
+        lines.append(
+            f"Nothing smaller was good enough, so {result.model} is the original. "
+            "To accept a step all the same, take stages/STEP/int8.safetensors beside it; "
+            "or allow a larger drop or more --epochs, in a new folder."
+        )
     else:
         lines.append(
             f"{result.model} has {result.size_ratio:.2%} of the bytes. Its {result.split} accuracy is "

@@ -6,9 +6,11 @@ from functools import cached_property
 from math import ceil
 from typing import Any, Self
 
-from howdah.drivers.compression_steps import CompressionSteps, model_file
+from howdah.drivers.ancestry import require_same_split, settings_behind
+from howdah.drivers.compression_steps import LESSONS, TOPPED_UP, CompressionSteps, model_file
 from howdah.drivers.run_setup import RunSetup, Settings
 from howdah.drivers.train_images import ImageTraining
+from howdah.lib.compression.holding_out import FIRST, write_with_validation
 from howdah.lib.compression.options import CompressOptions, RetrainOptions
 from howdah.lib.compression.search import Candidate, smallest
 from howdah.lib.datasets.manifest import Dataset, is_dataset
@@ -26,9 +28,10 @@ from howdah.lib.storage import Location, Place
 from howdah.lib.training.plan import Plan
 from howdah.lib.wording import some_classes
 
+RESPLIT = "with-validation"
 PLOT, FLOAT_MODEL = "trade-offs.png", "float.safetensors"
 STEPS, LEAST_EPOCHS, MOST_EPOCHS = 250, 3, 30  # after each cut
-RATE_SHARE = 0.5  # of that for training from nothing
+RATE_SHARE = 0.2  # of that for training from nothing
 TRUSTED_VALIDATION = 3  # images that --max-drop should come to
 
 
@@ -71,6 +74,7 @@ class Compression(RunSetup[Dataset, Plan]):
     version = 3
     shaping_execution = ("workers", "threads")
 
+    named: Location
     original: Model
     images: ImageTraining  # packs and plans as `train` does
     options: CompressOptions
@@ -82,14 +86,16 @@ class Compression(RunSetup[Dataset, Plan]):
         execution, rounds = Execution.take_from(options), RoundOptions.take_from(options)
         columns = ColumnOptions.take_from(options)
         refuse_unknown(options)
-        original = Model.load(run.start if run.start.exists() and not model.exists() else model)
+        if is_gone := run.start.exists() and not model.exists():
+            log.warning("There is no %s, so this goes on with the model that the run began on.", model)
+        original = Model.load(run.start if is_gone else model)
         given = asdict(columns) | asdict(own[1]) | asdict(execution)
         if not is_dataset(source):
             wanted = original.preparation
             size = wanted.height if wanted.height == wanted.width else None
             given |= {"size": size, "fit": wanted.fit, "grey": wanted.channels == 1}
         images = ImageTraining.parse(source, run, given)
-        return cls(source, run, execution, rounds, images.packing, original, images, *own)
+        return cls(source, run, execution, rounds, images.packing, model, original, images, *own)
 
     @property
     def command(self) -> str:
@@ -97,7 +103,9 @@ class Compression(RunSetup[Dataset, Plan]):
 
     def check(self) -> None:
         super().check()
-        if (stored := self.run.settings()) and stored["model_checksum"] != self._checksum:
+        if not (stored := self.run.settings()):
+            require_same_split(self, self.named)
+        elif stored["model_checksum"] != self._checksum:
             raise HowdahError(
                 f"The run {self.run.folder} began on another model; name a new folder for the run."
             )
@@ -119,6 +127,11 @@ class Compression(RunSetup[Dataset, Plan]):
 
     def new_plan(self, dataset: Dataset) -> Plan:
         self._require_fit(dataset)
+        if (settings_behind(self.named) or {}).get("data_digest") != dataset.digest:
+            log.warning(
+                "This may not be the data set that the model was trained on. "
+                "If it has seen the held-out images, their scores are too good."
+            )
         images, asked = self.images, self.retraining
         usual = images.new_plan(dataset)
         needed = ceil(STEPS * usual.batch * usual.workers / dataset.rows("train"))
@@ -133,7 +146,8 @@ class Compression(RunSetup[Dataset, Plan]):
     def make_model(self, dataset: Dataset, plan: Plan, lease: Lease) -> None:
         from howdah.lib.compression.plot import trade_offs
 
-        self._warn_if_unsure(dataset.rows("validation"))
+        dataset = dataset if "validation" in dataset.splits else self._with_validation(dataset)
+        self._warn_if_unsure(dataset)
         run = self.run
         if not run.start.exists():
             self.original.save(run.start)
@@ -149,6 +163,9 @@ class Compression(RunSetup[Dataset, Plan]):
         model_file(run, chosen.name).copy_to(run.model)
 
     def measure(self, dataset: Dataset, plan: Plan) -> Settings:
+        for name in (RESPLIT, TOPPED_UP, LESSONS):
+            if (folder := self.run.stage(name).folder).exists():
+                folder.delete()
         candidates = self.run.metrics()
         chosen = smallest([Candidate(**each) for each in candidates])
         before = self.held_out_scores(dataset, {"accuracy": None, "recall": {}}, self.run.start)
@@ -180,18 +197,29 @@ class Compression(RunSetup[Dataset, Plan]):
                 f"{data} is not sized and screened as the model's images of {model.preparation} were; "
                 "give the data set that it was trained on, such as the folder `data` in its run."
             )
-        counts = dataset.class_counts.get("validation", [0] * len(model.classes))
-        if not any(counts):
-            raise HowdahError(
-                f"{data} has no validation images to judge by; give it a `val` folder, or more images."
-            )
-        if unguarded := [name for name, count in zip(model.classes, counts, strict=True) if not count]:
+        can_spare = not dataset.screening and max(dataset.class_counts["train"]) > FIRST
+        if "validation" not in dataset.splits and not can_spare:
+            raise HowdahError(f"{data} has no validation images to judge by; give it a `val` folder.")
+
+    def _with_validation(self, dataset: Dataset) -> Dataset:
+        log.warning(
+            "There is no validation split, so a tenth of the training images is kept from retraining, to "
+            "judge by. The original has seen them, so a `val` folder would judge better."
+        )
+        folder = self.run.stage(RESPLIT).folder
+        if not folder.exists():
+            folder.parent.make_folder()
+            with folder.staged() as draft:
+                write_with_validation(dataset, draft)
+        return Dataset.open(folder)
+
+    def _warn_if_unsure(self, dataset: Dataset) -> None:
+        images, counts = dataset.rows("validation"), dataset.class_counts["validation"]
+        if unguarded := [name for name, count in zip(dataset.classes, counts, strict=True) if not count]:
             log.warning(
                 "No validation image is of %s, so nothing guards that recall.", some_classes(unguarded)
             )
-
-    def _warn_if_unsure(self, images: int) -> None:
-        if 0 < images * self.options.max_drop / 100 < TRUSTED_VALIDATION:
+        if images * self.options.max_drop / 100 < TRUSTED_VALIDATION:
             log.warning(
                 f"Each of the {images:,} validation images is worth {100 / images:.2g} points, so the drop "
                 "on new images may be larger than --max-drop. The test split will show it."

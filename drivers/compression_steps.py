@@ -9,13 +9,14 @@ import numpy as np
 
 from howdah.drivers.evaluate import ClassesScored, evaluate
 from howdah.drivers.predict import predict
-from howdah.drivers.pruning import prune_model
+from howdah.drivers.pruning import rank_channels
 from howdah.drivers.submission import resolve_runner, runner_for_work, tasks_for
 from howdah.drivers.top_up import top_up
 from howdah.drivers.training_rounds import TrainingRounds
 from howdah.drivers.training_stages import training_request
 from howdah.jobs.retrain import RetrainJob
 from howdah.jobs.runners.credentials import within_ticket
+from howdah.jobs.runners.threads import limited_threads
 from howdah.lib.compression.options import CompressOptions
 from howdah.lib.compression.search import HALF, Candidate, Cut, fault_of, gentler_cut, halves_on
 from howdah.lib.compression.teaching import write_lessons
@@ -39,7 +40,7 @@ from howdah.lib.storage import Location
 from howdah.lib.training.plan import Plan, Stage
 from howdah.lib.training.radius import at_radius
 
-ORIGINAL = "original"
+ORIGINAL, TOPPED_UP, LESSONS = "original", "topped-up", "lessons"  # stages
 CALIBRATION_VALUES, LEAST_CALIBRATION, MOST_CALIBRATION = 5_000_000, 32, 512  # images
 MDCV_SECONDS_A_WEIGHT = 1e-6
 
@@ -89,14 +90,22 @@ class CompressionSteps:
         return self._judged(name)
 
     def _cut(self, cut: Cut) -> Model:
+        from howdah.lib.compression.refitting import cut_and_refit
+
         parent = model_file(self.run, f"step{cut.parent}", as_float=True) if cut.parent else self._normed
         method, plan = self.options.prune_by, self.plan
         options = PruneJobOptions(scale=cut.scale, prune_by=method, multiple=self.options.multiple)
         seconds = parent.status().size / 4 * MDCV_SECONDS_A_WEIGHT * (method == "mdcv")
         execution = runner_for_work(self.execution, seconds, self.run.folder)
-        model = prune_model(
+        ranked = rank_channels(
             parent, options, execution, self.lease.folder, tasks_for(plan.workers, execution, 1)
         )
+        wide, removed = Model.load(parent), {group: answer["removed"] for group, answer in ranked}
+        images = np.concatenate(list(self._calibration(wide, least=1)))
+        with limited_threads(
+            plan.threads
+        ):  # so that the bytes follow the run's settings, not the driver's cores
+            model = cut_and_refit(wide, removed, images)
         return replace(model, weights=at_radius(model.architecture, model.weights))
 
     def _retrained(self, home: Run, phase: str) -> Model:
@@ -135,14 +144,14 @@ class CompressionSteps:
         log.info(f"{name}: {candidate.bytes / 1e6:.3g} MB, {candidate.accuracy:.1%} in validation{verdict}.")
         return candidate
 
-    def _calibration(self, model: Model) -> Iterator[Pixels]:
+    def _calibration(self, model: Model, least: int = LEAST_CALIBRATION) -> Iterator[Pixels]:
         """The first training images, which are a random sample."""
         shard, step = (
             load_shard(self.dataset, self.dataset.splits["train"][0]),
             batch_size(model.architecture),
         )
         wanted = CALIBRATION_VALUES // np.prod(model.architecture.input_shape)
-        rows = np.arange(len(shard.labels))[: np.clip(wanted, LEAST_CALIBRATION, MOST_CALIBRATION)]
+        rows = np.arange(len(shard.labels))[: np.clip(wanted, least, MOST_CALIBRATION)]
         return (shard.pixels(rows[start : start + step]) for start in range(0, len(rows), step))
 
     @property
@@ -151,7 +160,7 @@ class CompressionSteps:
 
     @cached_property
     def _normed(self) -> Location:
-        from howdah.lib.compression.norms import with_norms  # only this needs PyTorch in the driver
+        from howdah.lib.compression.norms import with_norms
 
         original, file = Model.load(self.run.start), self.lease.folder / "normed.safetensors"
         with_norms(original, self._calibration(original)).save(file)
@@ -159,14 +168,16 @@ class CompressionSteps:
 
     @cached_property
     def _training_set(self) -> Dataset:
+        if self.options.rare == "leave":
+            return self.dataset
         execution = resolve_runner(self.execution, self.dataset.location, self.run.folder)
         return top_up(
-            self.dataset, self.run.stage("topped-up").folder, execution, self.lease.folder, self.plan.seed
+            self.dataset, self.run.stage(TOPPED_UP).folder, execution, self.lease.folder, self.plan.seed
         )
 
     @cached_property
     def _lessons(self) -> Location:
-        folder, answers = self.run.stage("lessons").folder, self.lease.folder / "answers"
+        folder, answers = self.run.stage(LESSONS).folder, self.lease.folder / "answers"
         if not folder.exists():
             predict(self.run.start, self._training_set.location, answers, split="train", **self._scoring)
             with folder.staged() as draft:

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from howdah.drivers.ancestry import check_start
 from howdah.drivers.dense_rounds import dense_request, rough_seconds, step_seconds
 from howdah.drivers.dry_run import Stretch, Workload
 from howdah.drivers.run_activity import ActivitySetup
@@ -50,14 +51,7 @@ class ActivityTraining(ActivitySetup[ActivityPlan]):
 
     def check(self) -> None:
         super().check()
-        stored, named = self.run.settings(), self.starting.from_
-        if stored and self.run.start.exists() and not (named and Location.parse(named).exists()):
-            return  # the run has its own copy
-        if (start := self._start) and stored and start.digest != stored["plan"]["start_digest"]:
-            raise HowdahError(
-                f"The run {self.run.folder} began from another model than {named} now holds; "
-                "name a new folder for the run."
-            )
+        check_start(self, self.starting.from_, lambda: self._start.digest if self._start else None)
 
     def pack_into(self, draft: Location) -> None:
         from howdah.drivers.by_person import NoWindowsError

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
+from howdah.drivers.ancestry import check_start
 from howdah.drivers.dry_run import Workload
 from howdah.drivers.pack_images import pack
 from howdah.drivers.run_setup import Settings
@@ -55,14 +56,7 @@ class TransferTraining(ImageSetup[TuningPlan]):
 
     def check(self) -> None:
         super().check()
-        stored, named = self.run.settings(), str(self.starting.from_)
-        if not stored or (self.run.start.exists() and not Location.parse(named).exists()):
-            return  # a run that has its own copy never asks the hub again
-        if self._start.digest != stored["plan"].get("start_digest"):
-            raise HowdahError(
-                f"The run {self.run.folder} began from another model than {named} now holds; "
-                "name a new folder for the run."
-            )
+        check_start(self, self.starting.from_, lambda: self._start.digest)
 
     def shaping_options(self) -> list[Options]:
         return [self.starting, self.training, self.tuning]

@@ -12,16 +12,20 @@ from support.models import small_model
 
 import howdah
 from howdah.cli.main import main
+from howdah.lib.compression.holding_out import write_with_validation
 from howdah.lib.compression.norms import with_norms
 from howdah.lib.compression.options import CompressOptions
+from howdah.lib.compression.refitting import cut_and_refit
 from howdah.lib.compression.search import Candidate, Cut, fault_of, gentler_cut, halves_on, smallest
 from howdah.lib.compression.teaching import TaughtBatches, write_lessons
 from howdah.lib.datasets.manifest import Dataset
+from howdah.lib.datasets.shards import load_shard
 from howdah.lib.errors import HowdahError
 from howdah.lib.nets.catalogue import Builder
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.network import Network
 from howdah.lib.nets.weights import Layout
+from howdah.lib.pruning.cutting import cut
 from howdah.lib.scoring.classifier import Classifier
 from howdah.lib.storage import Location
 from howdah.lib.training.plan import Plan
@@ -88,6 +92,46 @@ def test_other_models_settings_and_data_are_refused(trained, compressed, tmp_pat
         with pytest.raises(HowdahError, match=cause):
             howdah.compress(tmp_path / name, data, tmp_path / "new")
     assert not (tmp_path / "new").exists()
+
+
+def test_a_source_is_never_split_anew_for_the_model_that_learnt_it(trained, tmp_path):
+    images = trained.parent / "images"
+    with pytest.raises(HowdahError, match="give --seed 0"):
+        howdah.compress(trained, images, tmp_path / "run", seed=1)
+    with pytest.raises(HowdahError, match="give --seed 0"):
+        howdah.train(images, tmp_path / "run", from_=trained / "model.safetensors", seed=1)
+
+
+def test_the_original_is_kept_when_every_cut_of_a_raw_source_fails(trained, tmp_path, monkeypatch, caplog):
+    faults = iter([None, *["too weak"] * 4])
+    monkeypatch.setattr("howdah.drivers.compression_steps.fault_of", lambda *_: next(faults))
+    result = howdah.compress(
+        trained, trained.parent / "images", tmp_path, **SHORT | {"epochs": 0.3, "distil": 0}
+    )
+    assert (result.chosen, result.size_ratio) == ("original", 1)
+    assert result.digest == Model.load(Location.parse(trained)).digest
+    assert [step["widths"][-1] for step in result.candidates] == [256, 256, 128, 64, 192]
+    assert "may not be the data set" not in caplog.text
+
+
+def test_without_a_validation_split_a_tenth_of_training_judges(trained, tmp_path):
+    whole = Dataset.open(Location.parse(shutil.copytree(trained / "data", tmp_path / "data")))
+    (tmp_path / "data" / "howdah-dataset.json").unlink()
+    replace(whole, splits={name: whole.splits[name] for name in ("train", "test")}).write_manifest()
+    write_with_validation(whole, Location.parse(tmp_path / "split"))
+    split = Dataset.open(Location.parse(tmp_path / "split"))
+    assert split.class_counts == {"train": (29,) * 3, "validation": (3,) * 3}
+
+    def images(dataset, *names):
+        shards = [load_shard(dataset, shard) for name in names for shard in dataset.splits[name]]
+        return sorted(
+            row for s in shards for row in zip(s.paths, s.labels, map(bytes, s.images), strict=True)
+        )
+
+    assert images(split, "train", "validation") == images(whole, "train")
+    result = howdah.compress(trained, tmp_path / "data", tmp_path / "run", **SHORT | {"multiple": 256})
+    judged = json.loads((tmp_path / "run/stages/step0/result.json").read_text())["confusion"]
+    assert (result.split, [sum(row.values()) for row in judged.values()]) == ("test", [3] * 3)
 
 
 def test_a_rare_class_is_guarded_though_accuracy_rises():
@@ -157,3 +201,30 @@ def test_each_image_is_taught_its_own_answer(trained, tmp_path):
     images, targets = TaughtBatches(unscaled, plan, Location.parse(tmp_path), 0.25).get(1, 2)
     labels = targets - 0.25 * Classifier(teacher).probabilities(images.astype(np.uint8))
     np.testing.assert_allclose(np.sort(labels), [[0, 0, 0.75]] * plan.batch, atol=1e-6)
+
+
+def test_a_refit_restores_what_the_removed_channels_only_repeated():
+    net = Builder((12, 10, 3))
+    for number, (width, stride) in enumerate(((6, 1), (5, 2))):
+        net.conv(f"conv{number}", width, stride=stride)
+        net.add(f"norm{number}", "norm")
+        net.add(f"relu{number}", "relu")
+    net.add("pool", "global_mean_pool")
+    net.add("head", "dense", width=3, bias=True)
+    layout = Layout(net.finish())
+    tensors = layout.views(weights := layout.initial(0))
+    tensors["conv0.weight"][[1, 4]] = 2 * tensors["conv0.weight"][[0, 5]]
+    tensors["head.weight"] *= 100
+    wide = replace(small_model(), architecture=net.finish(), weights=weights)
+    seen, new = np.random.default_rng(0).integers(256, size=(2, 60, 12, 10, 3), dtype=np.uint8)
+    removed = {"conv0": [1, 4]}
+    architecture, plainly = cut(wide.architecture, weights, removed)
+    expected, refitted, unfitted = (
+        Classifier(each).probabilities(new)
+        for each in (
+            wide,
+            cut_and_refit(wide, removed, seen),
+            replace(wide, architecture=architecture, weights=plainly),
+        )
+    )
+    assert np.abs(refitted - expected).max() < np.abs(unfitted - expected).max() / 20

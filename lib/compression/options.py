@@ -17,6 +17,7 @@ class CompressOptions(Options):
         most=100,
     )
     prune_by: str = option("l1", "Which kernels go first.", choices=("l1", "mdcv"))
+    rare: str = option("top-up", "Whether retraining tops up rare classes.", choices=("top-up", "leave"))
     multiple: int = option(
         FAST_MULTIPLE, "A narrowed layer's width is a multiple of this.", least=1, most=4096
     )
@@ -41,7 +42,7 @@ class RetrainOptions(Options):
     )
     batch: int | None = option(None, "Images in one step of one worker.", least=2, most=65_536)
     rate: float | None = option(
-        None, "The peak learning rate. Default: half that of `train`.", least=0, most=100
+        None, "The peak learning rate. Default: a fifth of that of `train`.", least=0, most=100
     )
     steps_per_round: int | None = option(None, "Steps that each worker takes between updates.", least=1)
     augment: str | None = option(None, "As for `train`.", choices=("mirror", "shift", "none"))

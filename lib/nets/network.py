@@ -48,6 +48,10 @@ class Network:
                 outputs[group[-1].name] = result
         return result.float()
 
+    def run_layer(self, layer: Layer, *inputs: Tensor) -> Tensor:
+        """One layer alone, in plain PyTorch, for inference."""
+        return self._run_plain((layer,), False, *inputs)
+
     def _run_tuned(self, group: Group, training: bool, x: Tensor, other: Tensor | None = None) -> Tensor:
         layer, kinds = group[0], {each.kind for each in group}
         match layer.kind:
