@@ -3,6 +3,7 @@
 import torch
 
 from howdah.lib.arrays import Floats
+from howdah.lib.features.rewriting import fold_every_norm
 from howdah.lib.images.decoding import Pixels
 from howdah.lib.images.scaling import standardise
 from howdah.lib.nets.model import Model
@@ -14,9 +15,9 @@ from howdah.lib.scoring.verdicts import require_finite
 class FloatEngine:
     def __init__(self, model: Model) -> None:
         self._model = model
-        views = Layout(model.architecture).views(model.weights)
+        net, views = fold_every_norm(model.architecture, Layout(model.architecture).views(model.weights))
         tensors = {name: torch.from_numpy(view) for name, view in views.items()}
-        self._network = FrozenNetwork(model.architecture, tensors)
+        self._network = FrozenNetwork(net, tensors)
 
     def probabilities(self, pixels: Pixels) -> Floats:
         images = torch.from_numpy(standardise(pixels, self._model.mean, self._model.deviation))
