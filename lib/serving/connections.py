@@ -35,7 +35,7 @@ class _LimitedProtocol(HttpToolsProtocol):
         self._watch.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._header_bytes += len(data)
         super().data_received(data)
         if self._header_bytes > MOST_HEADER_BYTES and not self.transport.is_closing():
