@@ -118,7 +118,7 @@ def test_an_oversized_body_is_refused_however_it_comes(client):
 
 
 def test_endless_headers_are_refused(client):
-    with client.connect(b"GET /health HTTP/1.1\r\nX: " + b"x" * 66_000) as connection:
+    with client.connect(b"GET /health HTTP/1.1\r\nHost: localhost\r\nX: " + b"x" * 66_000) as connection:
         assert response_on(connection) == "400 The headers are over the limit of 64 KiB."
 
 
@@ -128,7 +128,7 @@ def test_slow_clients_are_dropped(model):
         with client.connect(head(len(BODY)) + BODY[:5]) as in_body:
             assert response_on(in_body).startswith('408 {"error":"The body did not arrive')
         assert is_dropped(silent) and is_dropped(in_headers)
-        asking = b"GET /swagger/swagger-ui-bundle.js HTTP/1.1\r\n\r\n"
+        asking = b"GET /swagger/swagger-ui-bundle.js HTTP/1.1\r\nHost: localhost\r\n\r\n"
         with client.connect(asking * 20) as not_reading, pytest.raises(ConnectionError):
             for _ in range(2_000):
                 not_reading.sendall(b"\r\n")
@@ -136,7 +136,7 @@ def test_slow_clients_are_dropped(model):
 
 
 def test_connections_are_limited(model):
-    health = b"GET /health HTTP/1.1\r\n\r\n"
+    health = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with served(model, max_connections=2) as client, ExitStack() as held:
         for _ in range(2):
             assert response_on(held.enter_context(client.connect(health))).startswith("200")
