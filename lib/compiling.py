@@ -1,9 +1,6 @@
 """Compiles functions with Numba, and keeps the machine code on disk for the next task."""
 
 import inspect
-import os
-import stat
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial, wraps
@@ -16,6 +13,7 @@ import numba
 import xxhash
 from numba.extending import overload
 
+from howdah.lib.code_cache import cache_folder, source_digest
 from howdah.lib.cpu import features
 
 _compiling = Lock()
@@ -59,7 +57,7 @@ def compile_as(name: str, function: Any, types: tuple[Any, ...], **options: Any)
     renamed.__qualname__ = name
     jit = partial(numba.njit, [types], nogil=True, **options)
     with _compiling:
-        if folder := _cache_folder():
+        if folder := cache_folder():
             usual, _settings.CACHE_DIR = _settings.CACHE_DIR, str(folder)
             try:
                 with suppress(OSError):  # a full disk is no reason to stop
@@ -67,23 +65,3 @@ def compile_as(name: str, function: Any, types: tuple[Any, ...], **options: Any)
             finally:
                 _settings.CACHE_DIR = usual
         return jit()(renamed)
-
-
-@cache
-def source_digest(folder: Path) -> str:
-    return xxhash.xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sorted(folder.glob("*.py"))))
-
-
-@cache
-def _cache_folder() -> Path | None:
-    """The first folder that is ours alone to write to: whoever writes there chooses the code we run."""
-    caches = _settings.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    for parent in (caches, tempfile.gettempdir()):
-        folder = Path(parent, f"howdah-kernels-{os.getuid()}")
-        with suppress(OSError):
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            status = folder.lstat()
-            private = status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
-            if private and os.access(folder, os.W_OK):
-                return folder
-    return None

@@ -11,7 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from howdah.lib.compiling import compile_as, source_digest, variant_name
+from howdah.lib.code_cache import source_digest
+from howdah.lib.compiling import compile_as, variant_name
 from howdah.lib.convolution.tracing import Index, writing_to
 from howdah.lib.convolution.vectors import Pointer, element_of
 
