@@ -6,6 +6,9 @@ from typing import Any
 # Loaded on first use, because every task and `howdah --help` import this package.
 _HOMES = {
     "HowdahError": "lib.errors",
+    "accel_explore": "drivers.accel",
+    "accel_run": "drivers.accel",
+    "accel_verilog": "drivers.accel",
     "cluster_down": "drivers.cluster",
     "cluster_status": "drivers.cluster",
     "cluster_up": "drivers.cluster",

@@ -22,6 +22,7 @@ COMMANDS = {
     "serve": "Answer HTTP requests with a model's predictions.",
     "convolve": "Write a layer's feature maps, or embeddings, for every input.",
     "export": "Write a model as standard ONNX.",
+    "accel": "Run an int8 model on OpenCL or as RTL, or size its hardware.",
     "doctor": "Check that a Hadoop cluster can run howdah's jobs.",
     "cluster": "Start, stop or inspect a Hadoop cluster on this machine.",
 }

@@ -43,11 +43,19 @@ class ActivityPredicted(Predicted):
     dropped: dict[str, int]  # those, by reason
 
 
+@dataclass(frozen=True)
+class Accelerated(Predicted):
+    devices: dict[str, int]  # the images that each ran
+    cycles: int | None  # for one image, like `operations`; only the RTL counts them
+    operations: int
+    multipliers: int
+
+
 def predict(model: Place, data: Place, destination: Place, **options: Any) -> Predicted:
     """Write a new folder of Parquet parts, or one CSV file if `destination` ends in .csv.
 
-    The options are those of `ScoringOptions` and `Execution`; for a table `keep` and `ReadingOptions`; and
-    for an accelerometer log `merge`, `LogOptions` and `ReadingOptions`.
+    The options are those of `ScoringOptions` and `Execution`; for an int8 model `EngineOptions`; for a table
+    `keep` and `ReadingOptions`; and for an accelerometer log `merge`, `LogOptions` and `ReadingOptions`.
     """
     started, target = time.monotonic(), Location.parse(destination)
     order = Order.parse(model, data, target, options)
@@ -68,6 +76,10 @@ def predict(model: Place, data: Place, destination: Place, **options: Any) -> Pr
         digest=job.model.digest,
         seconds=time.monotonic() - started,
     )
+    if order.engine.given():
+        from howdah.drivers.scoring_accelerated import work_done
+
+        return Accelerated(**vars(result), **work_done(job, [part for _, part in output]))
     return result if job.model.kind == "images" else TablePredicted(**vars(result), **tally.of_table)
 
 

@@ -17,6 +17,7 @@ from howdah.drivers.submission import (
     run_job,
 )
 from howdah.jobs.scoring import ScoringJob
+from howdah.lib.accelerator.options import EngineOptions
 from howdah.lib.activity.pack_options import ActivityChoice, TimelineOptions
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
@@ -53,6 +54,7 @@ class Order:
     log: LogOptions
     timeline: TimelineOptions
     choice: ActivityChoice
+    engine: EngineOptions
 
     @classmethod
     def parse(cls, model: Place, data: Place, destination: Place | None, options: dict[str, Any]) -> Self:
@@ -66,12 +68,15 @@ class Order:
             TimelineOptions.take_from(options if target else {}),
             ActivityChoice.take_from({} if target else options),
         )
+        engine = EngineOptions.take_from(options if target else {})
         refuse_unknown(options)
         model_file = find_model(Location.parse(model))
         kind = model_kind(model_file)
         if kind != "activity" and (given := [flag for each in logs for flag in each.given()]):
             raise HowdahError(f"{given[0]} is for a model of activities, and this is not one; leave it out.")
-        given_options = (*chosen, *tables, *logs)
+        if kind != "images" and engine.given():
+            raise HowdahError(f"The accelerator runs models of images, and {model} is not one.")
+        given_options = (*chosen, *tables, *logs, engine)
         return cls(model_file, Location.parse(data), target, kind, *given_options)
 
     @property

@@ -34,7 +34,10 @@ BASE_MEMORY_MB = 2048  # PyTorch, a shard, and the largest image that we decode
 
 class ImageScoring(Scoring[ImageModel, Inputs]):
     EVALUATE, PREDICT, UNIT = EvaluateJob, PredictJob, "images"
-    FLOPS_PER_SECOND = FLOPS_PER_SECOND
+
+    @property
+    def flops_per_second(self) -> float:
+        return FLOPS_PER_SECOND
 
     def run(self, job: type[ScoringJob], phase: str) -> Pairs:
         net = self.model.architecture
@@ -62,13 +65,16 @@ class ImageScoring(Scoring[ImageModel, Inputs]):
         """Roughly, for all the work on one core."""
         writing = row_bytes / WRITTEN_BYTES_PER_SECOND
         flops = net.forward_flops * (most_tiles(self.model) or 1)
-        per_image = flops / self.FLOPS_PER_SECOND + 1 / IMAGES_PER_SECOND + writing
+        per_image = flops / self.flops_per_second + 1 / IMAGES_PER_SECOND + writing
         return self.inputs.count * per_image + self.inputs.file_bytes / DECODED_BYTES_PER_SECOND
 
 
 class Int8Scoring(ImageScoring):
     EVALUATE, PREDICT = EvaluateInt8Job, PredictInt8Job
-    FLOPS_PER_SECOND = 3 * FLOPS_PER_SECOND
+
+    @property
+    def flops_per_second(self) -> float:
+        return 3 * FLOPS_PER_SECOND
 
     def submit(self, request: JobRequest, phase: str, total: int) -> Pairs:
         """With no PyTorch to load, a small job would spend most of its time starting other processes."""
@@ -82,6 +88,7 @@ class Int8Scoring(ImageScoring):
 def image_scoring(order: Order, model: ImageModel | None = None) -> Iterator[ImageScoring]:
     """`model` is the order's, if the caller has loaded it."""
     model, chosen = model or load_image_model(order.model_file), order.chosen
+    kind = _kind_of_scoring(order, model)
     order.data.require()
     refuse_table(order.data, "the model", chosen.image_column)
     if given := order.reading.given() + order.keeping.given():
@@ -93,8 +100,16 @@ def image_scoring(order: Order, model: ImageModel | None = None) -> Iterator[Ima
     ):
         if held_out:
             _check_classes(order.data, inputs, model)
-        kind = Int8Scoring if isinstance(model, IntegerModel) else ImageScoring
         yield kind(order, model, inputs, execution, work)
+
+
+def _kind_of_scoring(order: Order, model: ImageModel) -> type[ImageScoring]:
+    if order.engine.engine == "cpu":
+        return Int8Scoring if isinstance(model, IntegerModel) else ImageScoring
+    from howdah.drivers.scoring_accelerated import AcceleratedScoring, check_order
+
+    check_order(order, model)
+    return AcceleratedScoring
 
 
 def _check_classes(source: Location, inputs: Inputs, model: ImageModel) -> None:

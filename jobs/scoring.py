@@ -6,8 +6,8 @@ from typing import Any, Protocol
 from howdah.jobs.base import IMAGE_PLUGINS, HowdahJob
 from howdah.lib.scoring.verdicts import Judge, Verdicts
 
-_FOR_IMAGES = ("howdah.lib.scoring.classifier", *IMAGE_PLUGINS)
-INT8_PRELOAD = ("howdah.lib.integer.engine", *_FOR_IMAGES)
+FOR_IMAGES = ("howdah.lib.scoring.classifier", *IMAGE_PLUGINS)
+INT8_PRELOAD = ("howdah.lib.integer.engine", *FOR_IMAGES)
 
 
 class Recorder(Protocol):
@@ -22,7 +22,7 @@ class ScoringJob(HowdahJob):
     The model is one of images, unless `TableJob` is mixed in. A task's verdicts are one part of the output.
     """
 
-    PRELOAD: tuple[str, ...] = ("howdah.lib.scoring.float_engine", *_FOR_IMAGES)
+    PRELOAD: tuple[str, ...] = ("howdah.lib.scoring.float_engine", *FOR_IMAGES)
     WITH_TRUTH = False
 
     def new_judge(self) -> Judge:

@@ -26,6 +26,7 @@ from howdah.jobs.runners.tuning import JVM_MB, QUICK_START
 from howdah.jobs.runners.yarn import ResourceManager
 from howdah.lib.errors import ClusterError, HowdahError, StoreUnavailableError
 from howdah.lib.execution import SHIP
+from howdah.lib.extras import install_command
 from howdah.lib.hadoop_conf import site_properties
 from howdah.lib.security.tickets import is_secured
 from howdah.lib.storage import Location
@@ -66,8 +67,7 @@ class SparkRunner(HowdahRunner, SparkMRJobRunner):
             if self._opts["spark_submit_bin"]:
                 raise HowdahError(f"The command {program} was not found; check spark_submit_bin.")
             raise HowdahError(
-                "-r spark needs PySpark; install it with "
-                f"`{shlex.quote(sys.executable)} -m pip install 'howdah[spark]'`, or set SPARK_HOME."
+                f"-r spark needs PySpark; install it with `{install_command('spark')}`, or set SPARK_HOME."
             )
         self._refuse_unsupported()
 

@@ -1,13 +1,12 @@
 """Accuracy against size, operations and time, for every model that was tried."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from howdah.lib.compression.search import Candidate
+from howdah.lib.plotting import plain_log_ticks, with_legend_as_png
 
 AXES = {
     "bytes": ("Megabytes", 1e6),
@@ -32,11 +31,7 @@ def trade_offs(candidates: Sequence[Candidate], chosen: Candidate, max_drop: flo
             panel.scatter(sizes, [100 * each.accuracy for each in members], label=label, **style)
         panel.axhline(100 * original.accuracy - max_drop, color="grey", linestyle=":", label="--max-drop")
         panel.set(xscale="log", xlabel=title)
-        panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        panel.xaxis.set_major_formatter("{x:g}")
-        panel.xaxis.set_minor_formatter(NullFormatter())
+        plain_log_ticks(panel.xaxis)
         panel.margins(0.1)
     figure.axes[0].set_ylabel("Validation accuracy, %")
-    figure.legend(*panel.get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
-    figure.savefig(picture := io.BytesIO(), format="png")
-    return picture.getvalue()
+    return with_legend_as_png(figure, panel)

@@ -74,13 +74,19 @@ class IntegerModel(StoredModel):
         """The bits that each kernel's sum loses in rounding."""
         return self.sum_fractions(layer) - self.fractions[layer.name]
 
-    @property
+    @cached_property
     def score_units(self) -> Floats:
         """For each class, the score that one of the last layer's integers stands for."""
         last = self.architecture.layers[-1]
         is_sums = keeps_sums(self.architecture, last)
         fractions = self.sum_fractions(last) if is_sums else self.formats[last.name].fraction
         return np.ldexp(np.ones(len(self.classes), np.float32), -fractions)
+
+    def probabilities(self, integers: Integers) -> Floats:
+        """From the last layer's, (n, classes). Done here, so that every engine gives the same bits."""
+        scores = integers.astype(np.float32) * self.score_units
+        powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return powers / powers.sum(axis=1, keepdims=True)
 
     def _description(self) -> dict[str, Any]:
         return {

@@ -68,7 +68,7 @@ class StoredModel(ABC):
         if (precision := description["precision"]) != cls.precision:
             raise HowdahError(
                 f"The model {file} is {precision}, and this needs one in {cls.precision}. "
-                "An int8 model is for predict, evaluate, serve and export; "
+                "An int8 model is for predict, evaluate, serve, export and accel; "
                 "for anything else, give the model that it was made from."
             )
         content = file.read()

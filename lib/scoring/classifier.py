@@ -16,13 +16,15 @@ from howdah.lib.storage import Location
 
 NO_CLASS = "not in a class's folder"
 
+Engine = Callable[[Pixels], Floats]
+
 
 class Classifier:
-    """`threads` is for an int8 model. A float one follows PyTorch's setting."""
+    """`threads` is for an int8 model in our usual engine. A float one follows PyTorch's setting."""
 
-    def __init__(self, model: ImageModel, threads: int = 1) -> None:
+    def __init__(self, model: ImageModel, threads: int = 1, engine: Engine | None = None) -> None:
         self.model = model
-        self._run = _engine(model, threads)
+        self._run = engine or _usual_engine(model, threads)
         self._batch = batch_size(model.architecture)
         self._has_tiles = bool(most_tiles(model))
 
@@ -56,22 +58,25 @@ class Classifier:
         return np.concatenate(list(map(self.probabilities, batches))).mean(axis=0, keepdims=True)
 
 
-def _engine(model: ImageModel, threads: int) -> Callable[[Pixels], Floats]:
+def _usual_engine(model: ImageModel, threads: int) -> Engine:
     """Neither pays for the other's imports."""
     if isinstance(model, IntegerModel):
-        from howdah.lib.integer.engine import Engine
+        from howdah.lib.integer import engine
 
-        return Engine(model, threads).probabilities
+        runtime = engine.Engine(model, threads)
+        return lambda pixels: model.probabilities(runtime.output("integers", pixels))
     from howdah.lib.scoring.float_engine import FloatEngine
 
     return FloatEngine(model).probabilities
 
 
 class ImageJudge:
-    def __init__(self, model: ImageModel, data: Location, with_truth: bool, threads: int) -> None:
+    def __init__(
+        self, model: ImageModel, data: Location, with_truth: bool, threads: int, engine: Engine | None = None
+    ) -> None:
         self.classes = model.classes
         self._model, self._data, self._with_truth = model, data, with_truth
-        self._classifier = Classifier(model, threads)
+        self._classifier = Classifier(model, threads, engine)
 
     def verdicts(self, piece: Piece) -> Iterator[Verdicts]:
         samples = read_samples(self._data, piece, self._model)

@@ -24,7 +24,7 @@ _FOR_THE_SERVER = (
 )
 _FOR_THE_DRIVER = ("huggingface-hub", "matplotlib")
 UNUSED = frozenset({*_FOR_GPUS, *_FOR_THE_SERVER, *_FOR_THE_DRIVER})
-EXTRAS = ("kerberos", "pydoop")
+EXTRAS = ("accel", "kerberos", "pydoop")
 _FOR_COMPILERS = (".h", ".hpp", ".cuh", ".a")
 
 

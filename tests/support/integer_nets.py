@@ -16,7 +16,9 @@ from howdah.lib.nets.catalogue import Builder
 WIDTHS = (1, 3, 4, 7, 8, 16, 24, 33)  # ONNX Runtime has other kernels for multiples of 4, 8 and 16
 
 
-def random_architecture(random, most_side=17):
+def random_architecture(random, most_side=17, chain=False):
+    """A `chain` has only what the accelerator runs."""
+
     def pick(*choices):
         return choices[random.integers(len(choices))]
 
@@ -33,6 +35,8 @@ def random_architecture(random, most_side=17):
         match pick("conv", "conv", "relu", "relu", "max_pool", "norm", "add"):
             case "conv":
                 add("conv", width=pick(*WIDTHS), bias=True, **window())
+            case "max_pool" | "add" if chain:
+                net.halve(f"max_pool{len(net.layers)}")
             case "max_pool":
                 add("max_pool", **window())
             case "add":
@@ -46,15 +50,17 @@ def random_architecture(random, most_side=17):
             case kind:
                 add(kind)
     add(pick("global_mean_pool", "global_mean_pool", "global_max_pool"))
+    if chain and pick(True, False, False):
+        add("relu")
     for kind in pick((), ("dense",), ("dense",), ("dense", "dense"), ("dense", "relu", "dense")):
         add(kind, **({"width": pick(*WIDTHS), "bias": True} if kind == "dense" else {}))
     return net.finish()
 
 
-def random_model(seed, most_side=17):
+def random_model(seed, most_side=17, chain=False):
     """The model, and five images: of noise, and of black and white."""
     random = np.random.default_rng(seed)
-    net = random_architecture(random, most_side)
+    net = random_architecture(random, most_side, chain)
     fractions = {
         layer.name: int(random.choice([-4, 3, 3, 3, 3, 4, 4, 5, 10])) for layer in rounding_layers(net)
     }

@@ -1,0 +1,1 @@
+"""An int8 model as a program for a multiplier array, and the engines that run that program."""

@@ -1,0 +1,1 @@
+"""The accelerator in Amaranth: read → convolve → pool → write, joined by buffers and FIFOs."""
