@@ -28,7 +28,7 @@ Planned = TypeVar("Planned")
 Settings = dict[str, Any]
 
 # Their defaults depend on the machine, so a run keeps them unless others are named.
-KEPT_ON_RESUME = ("workers", "threads", "precision")
+KEPT_ON_RESUME = ("workers", "threads", "precision", "device")
 BLAS_KERNEL = "OPENBLAS_CORETYPE"
 KIND_NAMES = {"images": "images", "table": "a table", "activity": "an accelerometer log"}
 
@@ -193,7 +193,8 @@ class RunSetup(ABC, Generic[Data, Planned]):
         stored = self.run.settings()
         if stored:
             self._require_same_work(stored.get("command", "train"), stored.get("kind", "images"))
-            before, plan, now = stored["asked"], stored["plan"], self._asked()
+            recalled: Any = self.recall_plan(stored["plan"])  # with the fields that its format lacks
+            before, plan, now = stored["asked"], asdict(recalled), self._asked()
             # Naming the value that a default came to is no change.
             same = [name for name in now if name in plan and now[name] in (plan[name], before.get(name))]
             same += [name for name in KEPT_ON_RESUME if now.get(name) is None]

@@ -8,22 +8,20 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from mrjob.conf import combine_paths, load_opts_from_mrjob_confs
-
-from howdah.jobs.base import HowdahJob
-from howdah.jobs.runners.base import HowdahRunner
-from howdah.jobs.runners.base import kill_application as kill_application
 from howdah.jobs.runners.containers import Containers
-from howdah.jobs.runners.spark_master import configured_master, local_cores
 from howdah.jobs.runners.tuning import MOST_TASKS_OF_A_SHORT_JOB
 from howdah.jobs.runners.workspace import SECONDS_BETWEEN_REPORTS
 from howdah.lib.cpu import usable_cores
 from howdah.lib.errors import ClusterError, HowdahError, StoreUnavailableError
 from howdah.lib.execution import Execution
+from howdah.lib.gpu import YARN_GPUS
 from howdah.lib.progress import report_progress
 from howdah.lib.storage import Location
 
+# mrjob is imported where it is used, since the smallest work is done without a job.
 if TYPE_CHECKING:
+    from howdah.jobs.base import HowdahJob
+    from howdah.jobs.runners.base import HowdahRunner
     from howdah.jobs.runners.hadoop import HadoopRunner
 
 Pairs = list[tuple[Any, Any]]
@@ -31,11 +29,13 @@ Pairs = list[tuple[Any, Any]]
 DEFAULT_TASKS_ON_A_SPARK_CLUSTER = 4
 # Work of fewer seconds than this, on one core, gains nothing from the runner's tasks.
 SECONDS_WORTH_SHARING = {"local": 1.0, "hadoop": 15.0}
+# The application master has no GPU, so it must not run a task itself.
+GPU_PROPERTIES = (f"{YARN_GPUS}=1", "mapreduce.job.ubertask.enable=false")
 
 
 @dataclass(frozen=True)
 class JobRequest:
-    job: type[HowdahJob]
+    job: "type[HowdahJob]"
     settings: dict[str, Any]
     inputs: Sequence[Iterable[Any]]  # JSON values, one iterable for each map task
     reducers: int = 1
@@ -44,12 +44,13 @@ class JobRequest:
     # Whether Hadoop may poll fast, and run a lone map task in its application master.
     # By default it may for `run_job` with few tasks, and never for `submitted`.
     short: bool | None = None
+    needs_gpu: bool = False  # one for each map task
 
 
 class Submission:
     """A job that runs in a thread of the driver."""
 
-    def __init__(self, runner: HowdahRunner) -> None:
+    def __init__(self, runner: "HowdahRunner") -> None:
         self._runner = runner
         self._outcome: Pairs | BaseException = []
         # Not `Thread.join`, which takes the thread for finished once Ctrl-C has interrupted it.
@@ -120,6 +121,8 @@ def _usual_runner(locations: Sequence[Location]) -> str:
 def cores_for_tasks(execution: Execution) -> int | None:
     """None if a cluster deals out the cores, even a cluster that is only this machine."""
     if execution.runner == "spark":
+        from howdah.jobs.runners.spark_master import configured_master, local_cores
+
         return local_cores(configured_master())
     return None if execution.runner == "hadoop" else usable_cores()
 
@@ -200,10 +203,18 @@ def bytes_to_ship(request: JobRequest, execution: Execution) -> int:
 
 def cluster_scratch() -> Location:
     """The folder on HDFS for this user's scratch folders: mrjob's `hadoop_tmp_dir`."""
+    from mrjob.conf import combine_paths, load_opts_from_mrjob_confs
+
     from howdah.jobs.runners.yarn import ResourceManager
 
     named = (options.get("hadoop_tmp_dir") for _, options in load_opts_from_mrjob_confs("hadoop"))
     return ResourceManager.configured().on_default_store(combine_paths("tmp/mrjob", *named))
+
+
+def kill_application(application_id: str) -> None:
+    from howdah.jobs.runners import base
+
+    base.kill_application(application_id)
 
 
 def container_sizes(request: JobRequest, execution: Execution) -> Containers:
@@ -218,14 +229,14 @@ def hadoop_runner(request: JobRequest, execution: Execution) -> "HadoopRunner":
 
 
 @contextmanager
-def _staged(request: JobRequest, execution: Execution, scratch: Location) -> Iterator[HowdahRunner]:
+def _staged(request: JobRequest, execution: Execution, scratch: Location) -> Iterator["HowdahRunner"]:
     with _job(request, resolve_runner(execution, scratch)).make_runner() as runner:
         runner.scratch = scratch
         runner.stage(map(_json_lines, request.inputs))
         yield runner
 
 
-def _job(request: JobRequest, execution: Execution) -> HowdahJob:
+def _job(request: JobRequest, execution: Execution) -> "HowdahJob":
     arguments = [
         f"--runner={execution.runner}",
         f"--settings={json.dumps(request.settings)}",
@@ -234,6 +245,11 @@ def _job(request: JobRequest, execution: Execution) -> HowdahJob:
         f"--memory-mb={execution.memory or request.memory_mb}",
         *([f"--python={execution.python}"] if execution.python else []),
         *([f"--queue={execution.queue}"] if execution.queue else []),
+        *(
+            [f"--jobconf={each}" for each in GPU_PROPERTIES]
+            if request.needs_gpu and execution.runner == "hadoop"
+            else []
+        ),
         *(f"--jobconf={assignment}" for assignment in execution.properties),
         "--short" if request.short else "--no-short",
     ]
@@ -246,13 +262,13 @@ def _json_lines(values: Iterable[Any]) -> Iterator[bytes]:
         yield "".join(batch).encode()
 
 
-def _output_of(runner: HowdahRunner) -> Pairs:
+def _output_of(runner: "HowdahRunner") -> Pairs:
     runner.run()
     return list(runner.job.parse_output(runner.cat_output()))
 
 
 @contextmanager
-def _reporting_progress(runner: HowdahRunner, phase: str, total: int, unit: str) -> Iterator[None]:
+def _reporting_progress(runner: "HowdahRunner", phase: str, total: int, unit: str) -> Iterator[None]:
     ended = threading.Event()
 
     def report() -> None:

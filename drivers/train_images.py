@@ -6,16 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
+from howdah.drivers.devices import choose_device, default_precision
 from howdah.drivers.dry_run import Stretch, Workload
 from howdah.drivers.pack_images import pack
 from howdah.drivers.run_setup import Planned, RunSetup, Settings
-from howdah.drivers.submission import cores_for_tasks, resolve_runner, runs_on_this_machine
+from howdah.drivers.submission import cores_for_tasks, resolve_runner
 from howdah.drivers.training_rounds import dropped_workers
 from howdah.drivers.training_stages import TrainingStages, training_request
 from howdah.jobs.runners.threads import limited_threads
-from howdah.lib.cpu import fastest_precision
 from howdah.lib.datasets.manifest import Dataset, is_dataset
+from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
+from howdah.lib.gpu import local_gpus
 from howdah.lib.images.forecast import forecast_dataset
 from howdah.lib.images.preparation import ImageOptions
 from howdah.lib.images.sources import source_fingerprint
@@ -35,6 +37,7 @@ from howdah.lib.training.plan import PRUNING_FIELDS, Plan, Stage, make_plan
 DEFAULT_WORKERS = 4  # more cost accuracy, so further cores become threads
 ROWS_PER_WORKER = 200
 TIMED_STEPS = 3
+NEWER_FIELDS = {2: PRUNING_FIELDS, 3: ("device",)}  # by the format that first has them
 
 
 @dataclass(frozen=True)
@@ -64,20 +67,18 @@ class ImageSetup(RunSetup[Dataset, Planned]):
         return source_fingerprint(self.source, self.packing)
 
     def fitted_to_machine(self, dataset: Dataset) -> tuple[TrainOptions, int, int]:
-        """The options with their precision, then the workers and the threads."""
+        """The options with their device and precision, then the workers and the threads."""
         runner, threads = self.execution.runner, self.execution.threads
-        cores = cores_for_tasks(self.execution)
+        cores, device = cores_for_tasks(self.execution), choose_device(self.training.device, self.execution)
         room = 1 if runner == "inline" else cores // (threads or 1) if cores else DEFAULT_WORKERS
+        if device == "cuda":  # one GPU outruns any exchange among several
+            room, threads = 1, threads or 1
         workers = self.execution.workers or max(
             min(room, DEFAULT_WORKERS, dataset.rows("train") // ROWS_PER_WORKER), 1
         )
         threads = threads or (max(cores // workers, 1) if cores else 1)
-        training = replace(self.training, precision=self.training.precision or self._precision())
-        return training, workers, threads
-
-    def _precision(self) -> str:
-        """A cluster's nodes may be older than this machine, and bfloat16 is slow without the hardware."""
-        return fastest_precision() if runs_on_this_machine(self.execution) else "float32"
+        precision = self.training.precision or default_precision(device, self.execution)
+        return replace(self.training, device=device, precision=precision), workers, threads
 
 
 @dataclass(frozen=True)
@@ -112,14 +113,12 @@ class ImageTraining(ImageSetup[Plan]):
         return [self.training, self.pruning, *filter(None, [self.screening])]
 
     def begin(self, origin: Settings, asked: Settings, plan: Settings) -> None:
-        """Pruning needs format 2. A run without it stays in format 1, which has no such fields."""
-        if plan["prune_by"]:
-            return super().begin(origin, asked, plan)
-        asked, plan = (
-            {name: value for name, value in each.items() if name not in PRUNING_FIELDS}
-            for each in (asked, plan)
-        )
-        return self.run.begin({**origin, "asked": asked, "plan": plan}, version=1)
+        """In the lowest format that has the fields that the run uses."""
+        version = 3 if plan["device"] != "cpu" else 2 if plan["prune_by"] else 1
+        unknown = {name for since, names in NEWER_FIELDS.items() if since > version for name in names}
+        asked, plan = ({name: each[name] for name in each if name not in unknown} for each in (asked, plan))
+        named = {"command": self.command, "kind": self.kind} if version > 1 else {}
+        self.run.begin({**named, **origin, "asked": asked, "plan": plan}, version)
 
     def recall_plan(self, stored: Settings) -> Plan:
         return Plan(**stored)
@@ -180,8 +179,10 @@ def step_seconds(dataset: Dataset, plan: Plan, stage: Stage) -> float:
     """The quickest of a few real steps on noise. The first also compiles."""
     from howdah.mappers.train import Trainer
 
+    if plan.device != "cpu" and not local_gpus().number:
+        raise HowdahError("--dry-run times steps on this machine, which has no GPU; give it --device cpu.")
     trainer, random = Trainer(dataset, plan, stage), np.random.default_rng(0)
-    trainer.weights.numpy()[:] = trainer.layout.initial(plan.seed)
+    trainer.load(trainer.layout.initial(plan.seed))
     images = random.standard_normal((plan.batch, *dataset.preparation.shape), np.float32)
     labels, seconds = random.integers(len(dataset.classes), size=plan.batch), []
     with limited_threads(plan.threads):

@@ -24,6 +24,8 @@ from howdah.lib.training.memory import task_memory_mb
 from howdah.lib.training.plan import Plan, Stage
 from howdah.lib.training.radius import at_radius
 
+DEVICE_NAMES = {"cpu": "the CPU", "cuda": "the GPU"}
+
 
 @dataclass(frozen=True)
 class TrainingStages:
@@ -38,7 +40,7 @@ class TrainingStages:
         plan, run = self.plan, self.run
         log.info(
             f"Training {plan.net} for {plan.epochs:g} epochs: {plan.workers} × {plan.batch} images a step, "
-            f"{plan.steps_per_round} steps a round, in {plan.precision}."
+            f"{plan.steps_per_round} steps a round, in {plan.precision} on {DEVICE_NAMES[plan.device]}."
         )
         first = plan.first_stage(self.dataset)
         if not plan.prune_by:
@@ -75,4 +77,5 @@ def training_request(dataset: Dataset, plan: Plan, stage: Stage) -> JobRequest:
         inputs=[],
         threads=plan.threads,
         memory_mb=task_memory_mb(stage.architecture, plan, len(dataset.splits["train"])),
+        needs_gpu=plan.device == "cuda",
     )

@@ -15,7 +15,7 @@ from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.nets.catalogue import build_architecture
 from howdah.lib.nets.weights import Layout
 from howdah.lib.training import batches
-from howdah.lib.training.augmentation import augment, faces_one_way
+from howdah.lib.training.augmentation import faces_one_way, random_places, taken_from
 from howdah.lib.training.law import loss_average_weights
 from howdah.lib.training.optimizers import orthogonalise
 from howdah.lib.training.summary import summarise
@@ -115,7 +115,7 @@ def test_an_epoch_shows_no_image_twice_and_misses_fewer_than_the_workers(sizes, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batches, "load_shard", lambda _, s: as_shard(shards[s].reshape(-1, 1, 1), shards[s]))
         source = batches.Batches(
-            dataset, SimpleNamespace(workers=workers, batch=batch, seed=3, augment="none")
+            dataset, SimpleNamespace(workers=workers, batch=batch, seed=3, augment="none", device="cpu")
         )
     share = max(ends[-1] // workers, 1)
     seen = [[source.get(worker, step) for step in range(share)] for worker in range(workers)]
@@ -137,7 +137,10 @@ def test_augmenting_moves_whole_images():
     mirrored = np.arange(40) % 2 == 1
     moves = set()
     for before, after, flip in zip(
-        pixels, augment(pixels.copy(), mirrored, np.random.default_rng(1)), mirrored, strict=True
+        pixels,
+        taken_from(pixels, random_places(pixels.shape[1:], mirrored, np.random.default_rng(1))),
+        mirrored,
+        strict=True,
     ):
         before = before[:, ::-1] if flip else before
         [move] = [

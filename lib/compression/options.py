@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from howdah.lib.cpu import PRECISIONS
+from howdah.lib.gpu import DEVICES
 from howdah.lib.options import Options, option
 from howdah.lib.pruning.widths import FAST_MULTIPLE
 
@@ -47,3 +48,4 @@ class RetrainOptions(Options):
     steps_per_round: int | None = option(None, "Steps that each worker takes between updates.", least=1)
     augment: str | None = option(None, "As for `train`.", choices=("mirror", "shift", "none"))
     precision: str | None = option(None, "As for `train`.", choices=PRECISIONS)
+    device: str | None = option(None, "As for `train`.", choices=DEVICES)

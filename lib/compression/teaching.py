@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -10,11 +9,10 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from howdah.lib.datasets.manifest import Dataset, Shard
-from howdah.lib.datasets.shards import ImageShard, load_shard
+from howdah.lib.datasets.shards import ImageShard
 from howdah.lib.rounds.vector_file import read_vector, write_vector
 from howdah.lib.storage import Location
 from howdah.lib.training.batches import Batches
-from howdah.lib.training.dealing import CACHED_SHARDS
 from howdah.lib.training.plan import Plan
 
 
@@ -40,12 +38,11 @@ class TaughtBatches(Batches):
 
     def __init__(self, dataset: Dataset, plan: Plan, lessons: Location, share: float) -> None:
         super().__init__(dataset, plan)
+        self._lessons, self._share = lessons, share
 
-        def load(shard: Shard) -> ImageShard:
-            images = load_shard(dataset, shard)
-            answers = read_vector(lessons / str(dataset.splits["train"].index(shard)))
-            targets = share * answers.reshape(shard.rows, -1)
-            targets[np.arange(shard.rows), images.labels] += 1 - share
-            return replace(images, labels=targets)  # type: ignore[arg-type]
-
-        self._load = lru_cache(CACHED_SHARDS)(load)
+    def _read(self, shard: Shard) -> ImageShard:
+        images = super()._read(shard)
+        answers = read_vector(self._lessons / str(self._shards.index(shard)))
+        targets = self._share * answers.reshape(shard.rows, -1)
+        targets[np.arange(shard.rows), images.labels] += 1 - self._share
+        return replace(images, labels=targets)  # type: ignore[arg-type]

@@ -41,7 +41,7 @@ class Network:
         halved = self.precision == "bfloat16"
         run = self._run_tuned if self.tuned else self._run_plain
         outputs = {INPUT: images.bfloat16() if halved else images}
-        with torch.autocast("cpu", torch.bfloat16, enabled=halved and not self.tuned):
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=halved and not self.tuned):
             for group in self._groups:
                 result = run(group, training, *(outputs[name] for name in outside_inputs(group)))
                 outputs = {name: x for name, x in outputs.items() if self._last_reader.get(name) is not group}

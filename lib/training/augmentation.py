@@ -1,11 +1,13 @@
 """Random shifts and mirroring, a batch at a time."""
 
+from collections.abc import Sequence
 from math import prod
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from howdah.lib.arrays import Integers
 from howdah.lib.datasets.shards import ImageShard
 from howdah.lib.images.decoding import Pixels
 
@@ -13,16 +15,25 @@ SHIFT_FRACTION = 1 / 16
 SAMPLED_VALUES = 60_000_000
 CHUNK = 64
 
+Places = list[Integers]  # that broadcast to (n, H, W), and add up to each pixel's place in the batch
+AnyPixels = TypeVar("AnyPixels", bound=Any)
 
-def augment(pixels: Pixels, mirrored: NDArray[np.bool_], random: np.random.Generator) -> Pixels:
-    """Shift each of (n, H, W, C) images by up to a sixteenth of its side, and mirror those marked."""
-    count, height, width, channels = pixels.shape
+
+def random_places(shape: tuple[int, ...], mirrored: NDArray[np.bool_], random: np.random.Generator) -> Places:
+    """Shift each image by up to a sixteenth of its side, reflecting at the edges, and mirror those marked."""
+    (height, width, _), count = shape, len(mirrored)
     reach = int(min(height, width) * SHIFT_FRACTION)
-    pixels[mirrored] = pixels[mirrored, :, ::-1]
-    padded = np.pad(pixels, ((0, 0), (reach, reach), (reach, reach), (0, 0)), mode="reflect")
-    windows = sliding_window_view(padded, (height, width, channels), axis=(1, 2, 3))
-    down, across = random.integers(2 * reach + 1, size=(2, count))
-    return windows[np.arange(count), down, across, 0]
+    down, across = random.integers(2 * reach + 1, size=(2, count, 1))
+    rows = np.pad(np.arange(height), reach, "reflect")[down + np.arange(height)]
+    columns = np.pad(np.arange(width), reach, "reflect")[across + np.arange(width)]
+    columns[mirrored] = width - 1 - columns[mirrored]
+    return [((np.arange(count)[:, None] * height + rows) * width)[:, :, None], columns[:, None]]
+
+
+def taken_from(pixels: AnyPixels, places: Sequence[Any]) -> AnyPixels:
+    """For (n, H, W, C), in NumPy or on any device of PyTorch's."""
+    flat, rows, columns = pixels.reshape(-1, pixels.shape[-1]), *places
+    return flat.take(rows + columns, axis=0) if isinstance(flat, np.ndarray) else flat[rows + columns]
 
 
 def faces_one_way(shard: ImageShard) -> bool:

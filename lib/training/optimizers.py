@@ -62,7 +62,7 @@ class Muon:
         ahead = gradient.add(velocity, alpha=self.MOMENTUM).view(-1, width)
         direction = orthogonalise(ahead.div_(_norm(ahead)).to(self.dtype)).float().view(-1)
         radius = kernel_radius(width)
-        kernel.mul_(radius / _norm(kernel)).sub_(direction, alpha=rate * radius / _norm(direction))
+        kernel.mul_(radius / _norm(kernel)).addcmul_(direction, radius / _norm(direction), value=-rate)
 
     def _adam(self, weights: Tensor, gradient: Tensor, state: Tensor, rate: float) -> None:
         first, second = self.ADAM_BETAS
@@ -92,7 +92,7 @@ class RelativeAdam:
         correction = sqrt(1 - second ** float(state[-1].add_(1)))
         means, squares = state[:-1].chunk(2)
         for span, gradient in zip(self.spans, gradients, strict=True):
-            size = max(_norm(weights[span]) / sqrt(len(gradient)), self.LEAST_SIZE)
+            size = max(float(_norm(weights[span])) / sqrt(len(gradient)), self.LEAST_SIZE)
             mean = means[span].lerp_(gradient, 1 - first)
             square = squares[span].mul_(second).addcmul_(gradient, gradient, value=1 - second)
             weights[span].addcdiv_(mean, square.sqrt().add_(1e-9), value=-rate * size * correction)
@@ -112,9 +112,9 @@ def orthogonalise(matrix: Tensor, iterations: int = 3) -> Tensor:
     return matrix
 
 
-def _norm(values: Tensor) -> float:
-    flat = values.view(-1)
-    return sqrt(float(flat.square().sum())) + 1e-20
+def _norm(values: Tensor) -> Tensor:
+    """Left as a tensor, since reading it would make a GPU wait."""
+    return values.view(-1).square().sum().sqrt_().add_(1e-20)
 
 
 def _adam_rate(spec: TensorSpec) -> float:

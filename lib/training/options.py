@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from howdah.lib.cpu import PRECISIONS
+from howdah.lib.gpu import DEVICES
 from howdah.lib.nets.catalogue import NETS
 from howdah.lib.options import Options, option
 
@@ -51,6 +52,9 @@ class TrainOptions(StepOptions):
     )
     precision: str | None = option(
         None, "Of the products. Default: bfloat16 where the processor has it.", choices=PRECISIONS
+    )
+    device: str | None = option(
+        None, "What trains. Default: cuda where a task would have a GPU, otherwise cpu.", choices=DEVICES
     )
 
 

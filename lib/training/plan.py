@@ -48,6 +48,7 @@ class Plan(Schedule):
     augment: str
     precision: str
     threads: int
+    device: str = "cpu"
     prune: float | None = None
     prune_by: str | None = None  # None if the run does not prune
     alpha: float | None = None
@@ -104,6 +105,7 @@ def make_plan(
         "steps_per_round": steps_per_round,
         "outer_momentum": momentum,
         "tolerance": default_tolerance(classes),
+        "device": "cpu",
         "augment": options.augment or _augmentation(dataset),
     }
     chosen: dict[str, Any] = {

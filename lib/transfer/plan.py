@@ -52,6 +52,7 @@ def make_tuning_plan(
         augment="none",
         precision=str(options.precision),
         threads=threads,
+        device=options.device or "cpu",
         thaw=thaw,
         rare=tuning.rare,
         start_digest=start_digest,
