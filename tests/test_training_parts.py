@@ -117,8 +117,8 @@ def test_an_epoch_shows_no_image_twice_and_misses_fewer_than_the_workers(sizes, 
         source = batches.Batches(
             dataset, SimpleNamespace(workers=workers, batch=batch, seed=3, augment="none", device="cpu")
         )
-    share = max(ends[-1] // workers, 1)
-    seen = [[source.get(worker, step) for step in range(share)] for worker in range(workers)]
+        share = max(ends[-1] // workers, 1)
+        seen = [[source.get(worker, step) for step in range(share)] for worker in range(workers)]
     for images, labels in sum(seen, []):  # noqa: RUF017
         assert images.ravel().tolist() == labels.tolist()
     streams = np.array([np.concatenate([labels for _, labels in steps]) for steps in seen])
