@@ -1,40 +1,43 @@
 """A small builder of ONNX graphs."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import helper, numpy_helper
+
+from howdah.lib.export import messages
+from howdah.lib.export.messages import Shape, element_type
+
+if TYPE_CHECKING:
+    import onnx
 
 OPSET = 17
 ML_OPSET = 3
 ML_DOMAIN = "ai.onnx.ml"
 IR_VERSION = 8  # the lowest that holds OPSET, so that older runtimes read our files
 
-Shape = Sequence[int | str]  # a string names a size that the caller chooses
-
 
 class Graph:
     """A tensor is its name. Each method returns the name of the tensor that it makes."""
 
     def __init__(self, name: str) -> None:
-        self._graph = helper.make_graph([], name, [], [])
+        self._name, self._opsets = name, {"": OPSET}
+        self._nodes, self._constants, self._inputs, self._outputs = (list[bytes]() for _ in range(4))
         self._names: set[str] = set()
 
     def input(self, name: str, dtype: DTypeLike, shape: Shape) -> str:
-        self._graph.input.append(_described(self._claim(name), dtype, shape))
+        self._inputs.append(messages.value_info(self._claim(name), dtype, shape))
         return name
 
     def output(self, name: str, source: str, dtype: DTypeLike, shape: Shape) -> str:
-        self._graph.node.append(helper.make_node("Identity", [source], [self._claim(name)], name))
-        self._graph.output.append(_described(name, dtype, shape))
+        self._nodes.append(messages.node("Identity", [source], [self._claim(name)], "", {}))
+        self._outputs.append(messages.value_info(name, dtype, shape))
         return name
 
     def constant(self, value: ArrayLike, dtype: DTypeLike | None = None, name: str = "constant") -> str:
         name = self._numbered(name)
-        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        self._constants.append(messages.tensor(name, np.asarray(value, dtype)))
         return name
 
     def node(self, operator: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
@@ -46,9 +49,9 @@ class Graph:
     ) -> list[str]:
         """An operator with several outputs."""
         names = [self._numbered(operator) for _ in range(outputs)]
-        self._graph.node.append(
-            helper.make_node(operator, inputs, names, names[0], domain=domain or None, **attributes)
-        )
+        self._nodes.append(messages.node(operator, inputs, names, domain, attributes))
+        if domain == ML_DOMAIN:
+            self._opsets[ML_DOMAIN] = ML_OPSET
         return names
 
     def cast(self, source: str, dtype: DTypeLike) -> str:
@@ -58,13 +61,15 @@ class Graph:
         """A size of 0 is kept from the source, and one of -1 takes what is left."""
         return self.node("Reshape", source, self.constant(shape, np.int64, "shape"))
 
-    def model(self) -> onnx.ModelProto:
-        opsets = [helper.make_opsetid("", OPSET)]
-        if any(node.domain == ML_DOMAIN for node in self._graph.node):
-            opsets.append(helper.make_opsetid(ML_DOMAIN, ML_OPSET))
-        return helper.make_model(
-            self._graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="howdah"
-        )
+    def content(self) -> bytes:
+        """That of an .onnx file."""
+        pieces = messages.graph(self._name, self._nodes, self._constants, self._inputs, self._outputs)
+        return messages.model(pieces, IR_VERSION, self._opsets)
+
+    def model(self) -> "onnx.ModelProto":
+        import onnx
+
+        return onnx.load_from_string(self.content())
 
     def _numbered(self, stem: str) -> str:
         return self._claim(f"{stem}/{len(self._names)}")
@@ -74,12 +79,3 @@ class Graph:
             raise ValueError(f"The graph already has a tensor named {name}.")
         self._names.add(name)
         return name
-
-
-def element_type(dtype: DTypeLike) -> int:
-    """ONNX's number for it. `object` means strings."""
-    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-
-def _described(name: str, dtype: DTypeLike, shape: Shape) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, element_type(dtype), shape)
