@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from howdah.cli.output import terminal
+from howdah.lib.quick_start import uncollected
 
 # cli/NAME.py holds each one, as `command`.
 COMMANDS = {
@@ -33,7 +34,8 @@ class LazyCommands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"howdah.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        with uncollected():
+            return import_module(f"howdah.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -10,6 +10,7 @@ from howdah.lib.accelerator.options import EngineOptions
 from howdah.lib.activity.pack_options import TimelineOptions
 from howdah.lib.execution import Execution
 from howdah.lib.logs.options import LogOptions
+from howdah.lib.quick_start import uncollected
 from howdah.lib.scoring.options import KeepOptions, ScoringOptions
 from howdah.lib.tables.options import ReadingOptions
 from howdah.lib.wording import counted
@@ -38,7 +39,8 @@ def command(model: str, data: str, destination: str, as_json: bool, **options: A
       howdah predict run/ phone.csv timeline.csv --merge
       howdah predict hdfs:///runs/rocks hdfs:///raw/today hdfs:///answers/today
     """
-    from howdah.drivers.predict import predict
+    with uncollected():
+        from howdah.drivers.predict import predict
 
     result = predict(model, data, destination, **options)
     show(result, as_json, predicted_sentence(result))

@@ -2,19 +2,22 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+import pyarrow as pa
+
 from howdah.drivers.scoring import Order, Scoring, publish, scoring, warn_of_unreadable
 from howdah.drivers.submission import JobRequest, Pairs, run_job, runner_for_work
-from howdah.jobs.renumber import RenumberJob
 from howdah.lib.arrays import equal_ranges
-from howdah.lib.scoring.predictions import Written, read_part, write_csv
+from howdah.lib.scoring.predictions import Written, as_predictions, read_part, write_csv
 from howdah.lib.scoring.tally import Tally
+from howdah.lib.scoring.verdicts import Verdicts
 from howdah.lib.scratch import drafted
 from howdah.lib.storage import Location, Place
+from howdah.mappers.predict import PredictionCounts
 
 RENUMBERED_ROWS_PER_SECOND = 5e6
 
@@ -62,8 +65,11 @@ def predict(model: Place, data: Place, destination: Place, **options: Any) -> Pr
     if order.kind == "activity":
         return _predict_activities(order, target, started)
     with scoring(order) as job:
-        output = job.run(job.PREDICT, "Predicting")
-        _publish(job, _written(job, output), target)
+        if order.wants_csv and (verdicts := job.verdicts_without_job()):
+            output = _write_without_job(job, verdicts, target)
+        else:
+            output = job.run(job.PREDICT, "Predicting")
+            _publish(job, _written(job, output), target)
     tally = Tally.joined((part for _, part in output), job.parts_count_from_one)
     counts = sum((Counter(part["counts"]) for _, part in output), Counter[str]())
     warn_of_unreadable(tally.skipped)
@@ -103,6 +109,18 @@ def _commonest_first(counts: Counter[str]) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda each: (-each[1], each[0])))
 
 
+def _write_without_job(job: Scoring[Any, Any], verdicts: Iterator[Verdicts], target: Location) -> Pairs:
+    """Straight to CSV. The result is that of a job with one part."""
+    counts = PredictionCounts(job.model.classes)
+
+    def rows(batch: Verdicts) -> pa.RecordBatch:
+        counts.record(batch)
+        return as_predictions(batch, job.model.classes, coded=True)
+
+    _publish_csv(job, map(rows, verdicts), target)
+    return [(None, counts.to_json())]
+
+
 def _written(job: Scoring[Any, Any], output: Pairs) -> list[Written]:
     lengths = (part["inputs"] if job.parts_count_from_one else 0 for _, part in output)
     return list(map(Written, (name for name, _ in output), accumulate(lengths, initial=0)))
@@ -110,16 +128,21 @@ def _written(job: Scoring[Any, Any], output: Pairs) -> list[Written]:
 
 def _publish(job: Scoring[Any, Any], parts: Sequence[Written], target: Location) -> None:
     if job.order.wants_csv:
-        with drafted(target) as draft, draft.writing() as file:
-            batches = (rows for part in parts for rows in read_part(job.work, part))
-            write_csv(batches, file, keeps_numbers=job.model.kind != "images")
+        _publish_csv(job, (rows for part in parts for rows in read_part(job.work, part)), target)
     else:
         renamed = dict(_renumber(job, [part for part in parts if part.rows_before]))
         publish([job.work / renamed.get(part.name, part.name) for part in parts], target)
 
 
+def _publish_csv(job: Scoring[Any, Any], batches: Iterable[pa.RecordBatch], target: Location) -> None:
+    with drafted(target) as draft, draft.writing() as file:
+        write_csv(batches, file, keeps_numbers=job.model.kind != "images")
+
+
 def _renumber(job: Scoring[Any, Any], parts: Sequence[Written]) -> Pairs:
     """Rewriting the answers costs far less than reading the table once more, only to count its rows."""
+    from howdah.jobs.renumber import RenumberJob
+
     if not parts:
         return []
     seconds = parts[-1].rows_before / RENUMBERED_ROWS_PER_SECOND

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 from howdah.drivers.submission import (
     JobRequest,
@@ -16,7 +16,6 @@ from howdah.drivers.submission import (
     kill_application,
     run_job,
 )
-from howdah.jobs.scoring import ScoringJob
 from howdah.lib.accelerator.options import EngineOptions
 from howdah.lib.activity.pack_options import ActivityChoice, TimelineOptions
 from howdah.lib.errors import HowdahError
@@ -26,10 +25,14 @@ from howdah.lib.nets.model_file import MODEL_FILE, find_model, model_kind
 from howdah.lib.options import refuse_unknown
 from howdah.lib.progress import log
 from howdah.lib.scoring.options import KeepOptions, ScoringOptions
+from howdah.lib.scoring.verdicts import Verdicts
 from howdah.lib.scratch import drafted, private_folder, scratch_folder
 from howdah.lib.skipped import Skipped
 from howdah.lib.storage import Location, Place
 from howdah.lib.tables.options import ReadingOptions
+
+if TYPE_CHECKING:
+    from howdah.jobs.scoring import ScoringJob
 
 # Rough figures for one core. They choose the number of tasks, and nothing else depends on them.
 FLOPS_PER_SECOND = 5e10
@@ -96,8 +99,6 @@ class Order:
 class Scoring(ABC, Generic[AnyModel, AnyInputs]):
     """A model and its inputs, ready for a job. `work` is a folder that tasks can reach."""
 
-    EVALUATE: ClassVar[type[ScoringJob]]
-    PREDICT: ClassVar[type[ScoringJob]]
     UNIT: ClassVar[str]
 
     order: Order
@@ -106,9 +107,21 @@ class Scoring(ABC, Generic[AnyModel, AnyInputs]):
     execution: Execution
     work: Location
 
+    @property
     @abstractmethod
-    def run(self, job: type[ScoringJob], phase: str) -> Pairs:
+    def EVALUATE(self) -> "type[ScoringJob]": ...
+
+    @property
+    @abstractmethod
+    def PREDICT(self) -> "type[ScoringJob]": ...
+
+    @abstractmethod
+    def run(self, job: "type[ScoringJob]", phase: str) -> Pairs:
         """A pair for each part, in the order of the inputs."""
+
+    def verdicts_without_job(self) -> Iterator[Verdicts] | None:
+        """Those that `PREDICT` would record, if the work is too little for a job and no runner was named."""
+        return None
 
     @property
     def parts_count_from_one(self) -> bool:

@@ -6,8 +6,14 @@ from typing import Any, Protocol
 from howdah.jobs.base import IMAGE_PLUGINS, HowdahJob
 from howdah.lib.scoring.verdicts import Judge, Verdicts
 
-FOR_IMAGES = ("howdah.lib.scoring.classifier", *IMAGE_PLUGINS)
+FOR_IMAGES = (
+    "howdah.lib.scoring.classifier",
+    "howdah.lib.datasets.shards",
+    "pyarrow.compute",
+    *IMAGE_PLUGINS,
+)
 INT8_PRELOAD = ("howdah.lib.integer.engine", *FOR_IMAGES)
+SMALL_PRELOAD = ("howdah.lib.scoring.numpy_engine", *FOR_IMAGES)
 
 
 class Recorder(Protocol):
@@ -24,13 +30,15 @@ class ScoringJob(HowdahJob):
 
     PRELOAD: tuple[str, ...] = ("howdah.lib.scoring.float_engine", *FOR_IMAGES)
     WITH_TRUTH = False
+    IS_SMALL = False
 
     def new_judge(self) -> Judge:
         from howdah.lib.integer.model import load_image_model
-        from howdah.lib.scoring.classifier import ImageJudge  # a table's job needs neither
+        from howdah.lib.scoring.classifier import ImageJudge, engine_for  # a table's job needs neither
 
-        model = load_image_model(self.place("model"))
-        return ImageJudge(model, self.place("data"), self.WITH_TRUTH, self.options.threads)
+        model, threads = load_image_model(self.place("model")), self.options.threads
+        engine = engine_for(model, threads, self.IS_SMALL)
+        return ImageJudge(model, self.place("data"), self.WITH_TRUTH, threads, engine)
 
     def new_recorder(self) -> Recorder:
         raise NotImplementedError

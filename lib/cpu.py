@@ -1,16 +1,15 @@
 """What this machine's processor offers."""
 
 import os
+import sys
 from functools import cache
-
-import psutil
 
 PRECISIONS = ("float32", "bfloat16")
 
 
 def usable_cores() -> int:
     """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @cache

@@ -17,16 +17,25 @@ _DEFERRED = {
 
 
 @contextmanager
-def quick_imports() -> Iterator[None]:
-    """Around a driver's import, before any thread starts."""
-    # The collector would search the modules' objects as they come, and again at exit, for nothing.
+def uncollected() -> Iterator[None]:
+    """Around imports. The collector would search modules' objects as they come, and at exit, for nothing."""
+    modules, was_enabled = len(sys.modules), gc.isenabled()
     gc.disable()
     try:
-        _import_mrjob()
         yield
     finally:
-        gc.freeze()
-        gc.enable()
+        if len(sys.modules) > modules:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Around a driver's import, before any thread starts."""
+    with uncollected():
+        _import_mrjob()
+        yield
 
 
 def _import_mrjob() -> None:

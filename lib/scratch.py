@@ -4,14 +4,13 @@ import getpass
 import os
 import re
 import secrets
-import socket
 import stat
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import psutil
 import xxhash
 
 from howdah.lib.errors import HowdahError, StoreUnavailableError
@@ -83,7 +82,7 @@ def _clear_if_abandoned(
         if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
             return
     if machine == _machine():
-        if not _is_running(pid):
+        if pid != os.getpid() and not _is_running(pid):
             clear_up(work, kill_application)
         return
     beats = work / LEASE if (work / LEASE).exists() else work
@@ -98,6 +97,8 @@ def _clear_if_abandoned(
 
 
 def _is_running(pid: int) -> bool:
+    import psutil  # only if another command's folder is found
+
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
@@ -105,8 +106,8 @@ def _is_running(pid: int) -> bool:
 
 def _machine() -> str:
     """Equal for processes that mean the same thing by a process number."""
-    if not psutil.LINUX:
-        return _tag(socket.gethostname())
+    if sys.platform != "linux":
+        return _tag(os.uname().nodename)
     boot = Path("/proc/sys/kernel/random/boot_id").read_text()
     return _tag(f"{boot} {Path('/proc/self/ns/pid').readlink()} {os.getuid()}")
 

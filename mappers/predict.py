@@ -1,10 +1,9 @@
 """Write a model's answers down."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow.compute as pc
+import numpy as np
 
 from howdah.lib.scoring.predictions import PartWriter, Written, as_predictions, read_part
 from howdah.lib.scoring.tally import Tally
@@ -12,26 +11,40 @@ from howdah.lib.scoring.verdicts import Verdicts
 from howdah.lib.storage import Location
 
 
+class PredictionCounts:
+    """The tallies that the driver reports."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes, self._tally = classes, Tally()
+        self._counts = np.zeros(len(classes), np.int64)
+
+    def record(self, verdicts: Verdicts) -> None:
+        self._tally.record(verdicts)
+        if self._classes:
+            best = verdicts.outputs.argmax(axis=1)[verdicts.answered]
+            self._counts += np.bincount(best, minlength=len(self._classes))
+
+    def to_json(self) -> dict[str, Any]:
+        counts = zip(self._classes, self._counts.tolist(), strict=True)
+        return {**vars(self._tally), "counts": {name: count for name, count in counts if count}}
+
+
 class PredictionPart:
-    """One Parquet part in `folder`, and the tallies that the driver reports."""
+    """One Parquet part in `folder`, and its `PredictionCounts`."""
 
     def __init__(self, classes: Sequence[str], folder: Location) -> None:
-        self._classes, self._folder, self._tally = classes, folder, Tally()
+        self._classes, self._folder, self._counts = classes, folder, PredictionCounts(classes)
         self._writer: PartWriter | None = None
-        self._counts: Counter[str] = Counter()
 
     def record(self, verdicts: Verdicts) -> None:
         rows = as_predictions(verdicts, self._classes)
         self._writer = self._writer or PartWriter(rows.schema)
         self._writer.add(rows)
-        self._tally.record(verdicts)
-        if self._classes:
-            names, counts = pc.value_counts(rows["class"].drop_null()).flatten()
-            self._counts.update(dict(zip(names.to_pylist(), counts.to_pylist(), strict=True)))
+        self._counts.record(verdicts)
 
     def finish(self) -> tuple[str, dict[str, Any]]:
         assert self._writer
-        return self._writer.finish(self._folder), {**vars(self._tally), "counts": self._counts}
+        return self._writer.finish(self._folder), self._counts.to_json()
 
 
 def renumber(part: Written, folder: Location) -> str:

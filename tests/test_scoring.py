@@ -4,6 +4,8 @@ import csv
 import json
 import os
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 
@@ -20,8 +22,9 @@ from support.models import plain_probabilities, small_model
 
 import howdah
 from howdah.cli.main import main
-from howdah.drivers import scoring
+from howdah.drivers import scoring, scoring_images
 from howdah.lib.errors import HowdahError
+from howdah.lib.integer.quantising import quantise
 from howdah.lib.nets.catalogue import NETS, build_architecture
 from howdah.lib.scoring import batching, metrics, predictions
 from howdah.lib.skipped import Skipped
@@ -59,6 +62,12 @@ def few(tmp_path):
 def eager_tasks(monkeypatch):
     """Give every worker a task, however small the input."""
     monkeypatch.setattr(scoring, "LEAST_SECONDS_PER_TASK", dict.fromkeys(("inline", "local", "hadoop"), 1e-9))
+
+
+@pytest.fixture(params=["NumPy", "PyTorch"])
+def each_engine(request, monkeypatch):
+    if request.param == "PyTorch":
+        monkeypatch.setattr(scoring_images, "MOST_SECONDS_OF_A_SMALL_JOB", 0)
 
 
 def pngs(folder):
@@ -120,7 +129,7 @@ def test_all_skipped_files_are_counted_and_the_first_hundred_named():
     assert skipped == (250, [(f"{number:03}", "bad") for number in range(100)])
 
 
-def test_an_unsplit_source_is_scored_whole(model, images, eager_tasks):
+def test_an_unsplit_source_is_scored_whole(model, images, eager_tasks, each_engine):
     result = howdah.evaluate(model, images, runner="inline", workers=3)
     check_evaluation(result, model, images, pngs(images))
     assert (result.split, result.skipped) == (None, 0)
@@ -192,7 +201,7 @@ def test_a_set_packed_otherwise_than_the_model_is_refused(model, few, tmp_path, 
         howdah.evaluate(model, tmp_path / "packed", runner="inline")
 
 
-def test_predictions_match_plain_pytorch(model, images, tmp_path, eager_tasks, monkeypatch):
+def test_predictions_match_plain_pytorch(model, images, tmp_path, eager_tasks, each_engine, monkeypatch):
     monkeypatch.setattr(predictions, "ROW_GROUP_ROWS", 100)
     result = howdah.predict(model, images, tmp_path / "out", runner="inline", workers=2)
     rows = pq.read_table(tmp_path / "out").to_pylist()
@@ -207,8 +216,10 @@ def test_predictions_match_plain_pytorch(model, images, tmp_path, eager_tasks, m
 
 
 @pytest.mark.parametrize("source", ["images", "packed"])
-def test_rows_do_not_depend_on_the_runner_or_the_workers(model, source, tmp_path, eager_tasks, request):
-    for runner, workers in (("inline", 1), ("inline", 7), ("local", 2)):
+def test_rows_do_not_depend_on_the_runner_or_the_workers(
+    model, source, tmp_path, eager_tasks, each_engine, request
+):
+    for runner, workers in (("inline", 1), (None, None), ("inline", 7), ("local", 2)):
         out = tmp_path / f"{runner}{workers}.csv"
         howdah.predict(model, request.getfixturevalue(source), out, runner=runner, workers=workers)
         assert out.read_bytes() == (tmp_path / "inline1.csv").read_bytes()
@@ -227,6 +238,47 @@ def test_an_archive_gives_the_rows_of_its_folder(model, few, tmp_path, kind):
 def test_a_small_input_gets_one_task(model, images, tmp_path):
     howdah.predict(model, images, tmp_path / "out", runner="inline", workers=50)
     assert names_in(tmp_path / "out") == ["part-00000.parquet"]
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_one_image_pays_for_no_heavy_import(few, tmp_path, precision):
+    model = small_model()
+    if precision == "int8":
+        model = quantise(model, [np.random.default_rng(0).integers(256, size=(4, 16, 16, 3), dtype=np.uint8)])
+    model.save(Location.parse(tmp_path / "model"))
+    arguments = "predict", tmp_path / "model", few / "class0" / "000.png", tmp_path / "out.csv"
+    run = subprocess.run(
+        [sys.executable, "-Ximporttime", "-m", "howdah", *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+    heavy = {
+        "torch",
+        "numba",
+        "onnx",
+        "mrjob",
+        "pandas",
+        "psutil",
+        "tqdm",
+        "pyarrow.compute",
+        "pyarrow.parquet",
+    }
+    assert "numpy" in imported
+    assert not imported & heavy
+
+
+def test_work_without_a_job_reports_what_a_job_does(model, few, tmp_path):
+    (few / "class0" / "001.png").write_bytes(b"junk")
+    for number, data in enumerate((few, few / "class0" / "001.png")):
+        outs = tmp_path / f"here{number}.csv", tmp_path / f"job{number}.csv"
+        here, job = (
+            howdah.predict(model, data, outs[0]),
+            howdah.predict(model, data, outs[1], runner="inline"),
+        )
+        assert (here.records, here.skipped, here.counts) == (job.records, 1, job.counts)
+        assert outs[0].read_bytes() == outs[1].read_bytes()
 
 
 def test_one_image_of_another_size_gets_the_five_likeliest_classes(tmp_path):
@@ -262,6 +314,8 @@ def test_names_stay_text_in_a_spreadsheet_and_exact_in_parquet(tmp_path):
     for out in ("out", "out.csv"):
         howdah.predict(tmp_path / "model", tmp_path / "in", tmp_path / out, runner="inline")
     assert set(pq.read_table(tmp_path / "out")["path"].to_pylist()) == {*risky, *plain, r"latin\xe9"}
+    howdah.predict(tmp_path / "model", tmp_path / "in", tmp_path / "no job.csv")
+    assert (tmp_path / "no job.csv").read_bytes() == (tmp_path / "out.csv").read_bytes()
     rows = read_csv(tmp_path / "out.csv")
     assert {row["path"] for row in rows} == {*(f"'{name}" for name in risky), *plain, r"latin\xe9"}
     assert {rows[0]["class"], rows[0]["class_2"]} == {"'=cmd|x", "'-2"}
@@ -296,12 +350,14 @@ def test_a_second_attempt_at_every_task_adds_no_rows(model, few, tmp_path, monke
     assert pq.read_table(tmp_path / "out")["path"].to_pylist() == pngs(few)
 
 
-def test_a_model_that_overflows_fails_and_leaves_nothing(few, tmp_path):
+def test_a_model_that_overflows_fails_and_leaves_nothing(few, tmp_path, each_engine):
     replace(small_model(), weights=small_model().weights * np.float32(1e30)).save(
         Location.parse(tmp_path / "model")
     )
     with pytest.raises(HowdahError, match="not finite"):
         howdah.predict(tmp_path / "model", few, tmp_path / "out", runner="inline")
+    with pytest.raises(HowdahError, match="not finite"):
+        howdah.predict(tmp_path / "model", few, tmp_path / "out.csv")
     assert names_in(tmp_path) == ["few", "model"]
 
 
@@ -321,9 +377,9 @@ def test_the_commands_print_a_table_json_or_one_sentence(model, few, tmp_path):
 def test_hadoop_gives_the_answers_of_this_machine(model, images, hdfs_folder, tmp_path, eager_tasks):
     archive = shutil.make_archive(tmp_path / "images", "tar", images)
     (data := hdfs_folder / "my photos, 象.tar").write(Location.parse(archive).read())
-    check_evaluation(howdah.evaluate(model, data, workers=2), model, images, pngs(images))
+    check_evaluation(howdah.evaluate(model, data, runner="hadoop", workers=2), model, images, pngs(images))
     howdah.predict(model, archive, tmp_path / "here", runner="inline", workers=1)
-    howdah.predict(model, data, hdfs_folder / "out", workers=2)
+    howdah.predict(model, data, hdfs_folder / "out", runner="hadoop", workers=2)
     rows = []
     for number in range(2):
         with (hdfs_folder / "out" / f"part-0000{number}.parquet").open() as file:
@@ -334,6 +390,6 @@ def test_hadoop_gives_the_answers_of_this_machine(model, images, hdfs_folder, tm
 
 def test_predictions_come_from_the_cluster_to_this_machine(model, few, hdfs_folder, tmp_path):
     (hdfs_folder / "one.png").write((few / "class0" / "000.png").read_bytes())
-    howdah.predict(model, hdfs_folder, tmp_path / "out")
+    howdah.predict(model, hdfs_folder, tmp_path / "out", runner="hadoop")
     [row] = pq.read_table(tmp_path / "out").to_pylist()
     assert row["probability"] == pytest.approx(expected(model, few, ["class0/000.png"]).max(), abs=1e-5)

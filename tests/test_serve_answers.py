@@ -52,7 +52,8 @@ images, table, activity = map(serving_fixture, (small_model, table_model, small_
 
 
 @pytest.mark.parametrize("has_tiles", [False, True])
-def test_an_image_gets_the_row_that_predict_writes(tmp_path, has_tiles):
+def test_an_image_gets_the_row_that_predict_writes(tmp_path, has_tiles, monkeypatch):
+    monkeypatch.setattr("howdah.drivers.scoring_images.MOST_SECONDS_OF_A_SMALL_JOB", 0)
     model, folder = small_model(), write_image_folder(tmp_path / "images", per_class=3, size=40)
     if has_tiles:
         options = BlockOptions(output="tiles", block=16)

@@ -11,8 +11,9 @@ from howdah.lib.integer.model import ImageModel, IntegerModel
 from howdah.lib.scoring.batching import batch_size, in_groups, most_tiles
 from howdah.lib.scoring.inputs import Piece
 from howdah.lib.scoring.samples import Sample, read_samples
-from howdah.lib.scoring.verdicts import Verdicts
+from howdah.lib.scoring.verdicts import Verdicts, strings_or_nulls
 from howdah.lib.storage import Location
+from howdah.lib.tables.arrow import strings
 
 NO_CLASS = "not in a class's folder"
 
@@ -24,7 +25,7 @@ class Classifier:
 
     def __init__(self, model: ImageModel, threads: int = 1, engine: Engine | None = None) -> None:
         self.model = model
-        self._run = engine or _usual_engine(model, threads)
+        self._run = engine or engine_for(model, threads)
         self._batch = batch_size(model.architecture)
         self._has_tiles = bool(most_tiles(model))
 
@@ -46,10 +47,10 @@ class Classifier:
             )
         errors = [each.error or (NO_CLASS if with_truth and not each.label else None) for each in samples]
         return Verdicts(
-            pa.record_batch({"path": [each.path for each in samples]}),
+            pa.RecordBatch.from_arrays([strings(each.path for each in samples)], ["path"]),
             outputs,
-            pa.array(errors, pa.string()),
-            pa.array([each.label for each in samples], pa.string()) if with_truth else None,
+            strings_or_nulls(errors),
+            strings_or_nulls([each.label for each in samples]) if with_truth else None,
         )
 
     def _vote(self, tiles: Pixels) -> Floats:
@@ -58,13 +59,16 @@ class Classifier:
         return np.concatenate(list(map(self.probabilities, batches))).mean(axis=0, keepdims=True)
 
 
-def _usual_engine(model: ImageModel, threads: int) -> Engine:
-    """Neither pays for the other's imports."""
+def engine_for(model: ImageModel, threads: int, is_small: bool = False) -> Engine:
+    """None pays for another's imports. `is_small` is of the whole job, so that its tasks all round alike."""
     if isinstance(model, IntegerModel):
-        from howdah.lib.integer import engine
+        from howdah.lib.integer.engine import integer_probabilities
 
-        runtime = engine.Engine(model, threads)
-        return lambda pixels: model.probabilities(runtime.output("integers", pixels))
+        return integer_probabilities(model, threads)
+    if is_small:
+        from howdah.lib.scoring.numpy_engine import NumpyEngine
+
+        return NumpyEngine(model, threads).probabilities
     from howdah.lib.scoring.float_engine import FloatEngine
 
     return FloatEngine(model).probabilities

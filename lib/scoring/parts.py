@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from howdah.lib.storage import Location
 
@@ -16,6 +15,8 @@ class Part:
     """Writes to the local disk first: a stream to the store would stay open, and idle, for hours."""
 
     def __init__(self, schema: pa.Schema, **encoding: Any) -> None:
+        import pyarrow.parquet as pq  # a small job's CSV needs none
+
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._writer = pq.ParquetWriter(self._file, schema, write_page_checksum=True, **encoding)
 
@@ -33,6 +34,8 @@ class Part:
 
 
 def part_row_groups(file: BinaryIO) -> Iterator[pa.Table]:
+    import pyarrow.parquet as pq
+
     parquet = pq.ParquetFile(file, page_checksum_verification=True, pre_buffer=False)
     for number in range(parquet.num_row_groups):
         yield parquet.read_row_group(number, use_threads=False)

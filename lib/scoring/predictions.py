@@ -5,14 +5,13 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from howdah.lib.cpu import usable_cores
 from howdah.lib.scoring.parts import Part, part_row_groups
 from howdah.lib.scoring.verdicts import Verdicts, with_nulls
 from howdah.lib.storage import Location
-from howdah.lib.tables.arrow import from_numpy, strings
+from howdah.lib.tables.arrow import bytes_of, from_numpy, strings
 from howdah.lib.threads import mapped
 
 TOP_CLASSES = 5
@@ -21,6 +20,7 @@ ROW_GROUP_BYTES = 16 << 20
 MOST_CSV_THREADS = 4
 # What a spreadsheet would run, and the apostrophe that prevents it, so that removing one always undoes this.
 _FORMULA = r"^([\s\p{Z}]*[-=+@－＝＋＠]|['\t\r\n])"
+_IS_ALPHANUMERIC = np.array([bytes([byte]).isalnum() for byte in range(256)])
 _SIGNED_NUMBER = r"^[-+][.,]?\d[\d.,]*([eE][-+]?\d+)?$"
 
 
@@ -38,13 +38,16 @@ def answer_names(classes: int) -> list[str]:
     return [*(ranked if classes else ["value"]), "error"]
 
 
-def as_predictions(verdicts: Verdicts, classes: Sequence[str]) -> pa.RecordBatch:
+def as_predictions(verdicts: Verdicts, classes: Sequence[str], coded: bool = False) -> pa.RecordBatch:
+    """If `coded`, classes stay dictionaries, which `write_csv` takes without importing `pyarrow.compute`."""
     answered, outputs = verdicts.answered, verdicts.outputs
     answers = [] if classes else [with_nulls(outputs[:, 0], answered)]
     if classes:
         names, best = strings(classes), np.argsort(-outputs, axis=1, kind="stable")[:, :TOP_CLASSES]
         for numbers, top in zip(best.T, np.take_along_axis(outputs, best, 1).T, strict=True):
-            answers += [names.take(with_nulls(numbers, answered)), with_nulls(top, answered)]
+            codes = with_nulls(numbers, answered)
+            named = pa.DictionaryArray.from_arrays(codes, names) if coded else names.take(codes)
+            answers += [named, with_nulls(top, answered)]
     return pa.RecordBatch.from_arrays(
         [*verdicts.inputs.columns, *answers, verdicts.errors],
         [*verdicts.inputs.schema.names, *answer_names(len(classes))],
@@ -77,6 +80,8 @@ class PartWriter:
 
 def read_part(folder: Location, part: Written) -> Iterator[pa.RecordBatch]:
     """The rows, with their final numbers."""
+    import pyarrow.compute as pc
+
     shift = from_numpy(np.array([part.rows_before], np.int64))[0]
     with (folder / part.name).open() as source:
         for group in part_row_groups(source):
@@ -102,11 +107,16 @@ def _as_csv(rows: pa.RecordBatch, with_header: bool, keeps_numbers: bool) -> pa.
 
 
 def _as_text(cells: pa.Array, keeps_numbers: bool) -> pa.Array:
-    if cells.type != pa.string():
+    if pa.types.is_dictionary(cells.type):
+        return pa.DictionaryArray.from_arrays(cells.indices, _as_text(cells.dictionary, keeps_numbers))
+    if cells.type != pa.string() or cells.null_count == len(cells):
         return cells
     # A pattern is slow, and few columns need one.
-    if not pc.ascii_is_alnum(pc.utf8_slice_codeunits(cells, 0, 1)).false_count:
+    content, offsets = bytes_of(cells)
+    if _IS_ALPHANUMERIC[content[offsets[:-1][np.diff(offsets) > 0]]].all():
         return cells
+    import pyarrow.compute as pc
+
     risky = pc.match_substring_regex(cells, _FORMULA)
     if keeps_numbers and risky.true_count:
         risky = pc.and_not(risky, pc.match_substring_regex(cells, _SIGNED_NUMBER))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from howdah.lib.datasets.manifest import Dataset, Shard
-from howdah.lib.datasets.shards import load_shard
 from howdah.lib.images.decoding import Pixels, UnreadableImageError, load_image
 from howdah.lib.images.layout import printable
 from howdah.lib.images.preparation import ImagePreparation
@@ -52,6 +51,8 @@ def _whole(container: Location, piece: Piece, model: ImageModel) -> Iterator[Sam
 
 
 def _packed(dataset: Dataset, shard: Shard, rows: range) -> Iterator[Sample]:
+    from howdah.lib.datasets.shards import load_shard  # raw images need no Parquet
+
     loaded = load_shard(dataset, shard)
     for row in rows:
         yield Sample(

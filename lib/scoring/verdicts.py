@@ -1,15 +1,14 @@
 """What a model says of a batch of inputs. Each kind of model makes these, and all that follows is shared."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from howdah.lib.errors import HowdahError
 from howdah.lib.skipped import MOST_NAMED, Skipped
-from howdah.lib.tables.arrow import to_numpy
+from howdah.lib.tables.arrow import strings
 
 
 class Verdicts(NamedTuple):
@@ -23,10 +22,20 @@ class Verdicts(NamedTuple):
 
     @property
     def answered(self) -> np.ndarray:
-        return to_numpy(self.errors.is_null())
+        errors, bits = self.errors, self.errors.buffers()[0]
+        if bits is None:
+            return np.full(len(errors), bool(errors.null_count))
+        return (
+            np.unpackbits(np.frombuffer(bits, np.uint8), bitorder="little")[errors.offset :][: len(errors)]
+            == 0
+        )
 
     @property
     def skipped(self) -> Skipped:
+        if self.errors.null_count == len(self.errors):
+            return Skipped()
+        import pyarrow.compute as pc  # slow to import, and one good image needs none of it
+
         failed = self.errors.is_valid()
         places, reasons = self.inputs.column(0).filter(failed), self.errors.filter(failed)
         first = pc.sort_indices(places)[:MOST_NAMED]
@@ -48,6 +57,13 @@ class Judge(Protocol):
 def require_finite(scores: np.ndarray) -> None:
     if not np.isfinite(scores).all():
         raise HowdahError("The model's scores are not finite, so its training diverged; train it again.")
+
+
+def strings_or_nulls(cells: Sequence[str | None]) -> pa.Array:
+    """As `pa.array`, which would import pandas."""
+    valid = np.packbits([cell is not None for cell in cells], bitorder="little")
+    _, *buffers = strings(cell or "" for cell in cells).buffers()
+    return pa.Array.from_buffers(pa.string(), len(cells), [pa.py_buffer(valid), *buffers])
 
 
 def with_nulls(values: np.ndarray, valid: np.ndarray) -> pa.Array:
