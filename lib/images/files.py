@@ -64,6 +64,10 @@ def _contents(container: Location, files: Sequence[ImageFile]) -> Iterator[bytes
 
 def _read_whole(folder: Location, file: ImageFile) -> bytes | UnreadableImageError:
     try:
+        if folder.is_local and not file.holder:
+            # Making a Location and a Path for each small file would take a fifth of the time of packing it.
+            with open(f"{folder.path}/{file.path}", "rb") as opened:  # noqa: PTH123
+                return opened.read(file.size)
         return file.location(folder).read(0, file.size)
     except FileNotFoundError:
         return UnreadableImageError("removed since it was listed")
