@@ -61,12 +61,13 @@ def verilog(model: str, destination: str, as_json: bool, **options: Any) -> None
       howdah accel verilog small/ hardware/ --p-ch 4 --p-num 4
     """
     from howdah.drivers.accel import accel_verilog
+    from howdah.lib.accelerator.simulation import BUILD
 
     result = accel_verilog(model, destination, **options)
     sentence = (
         f"Wrote {result.folder}: {result.multipliers:,} multipliers, and about {result.predicted_cycles:,} "
         "cycles an image. To test it, run there:\n"
-        "  verilator --binary -Wno-lint -j 0 --top-module bench bench.v accelerator.v && obj_dir/Vbench"
+        f"  {BUILD} -j 0 && obj_dir/Vbench"
     )
     show(result, as_json, sentence)
 

@@ -36,7 +36,7 @@ class AcceleratedScoring(Int8Scoring):
         if self.order.engine.engine == "opencl" and runs_on_this_machine(self.execution):
             from howdah.lib.accelerator.opencl import find_device
 
-            if not find_device():
+            if not find_device(request.threads):
                 raise HowdahError(f"This machine has no OpenCL device; {_DRIVERS}.")
         return super().submit(request, phase, total)
 
@@ -64,7 +64,7 @@ def work_done(job: Scoring[Any, Any], parts: list[dict[str, Any]]) -> dict[str, 
         log.warning("%s ran in %s; %s.", counted(left, "image"), NO_DEVICE, _DRIVERS)
     frames = sum(part["frames"] for part in parts)
     return {
-        "devices": dict(devices),
+        "devices": dict(+devices),
         "cycles": round(sum(part["cycles"] for part in parts) / frames) if frames else None,
         "operations": job.model.architecture.forward_flops,
         "multipliers": job.order.engine.design.multipliers,

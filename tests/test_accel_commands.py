@@ -14,6 +14,8 @@ from PIL import Image
 
 import howdah
 from howdah.cli.main import main
+from howdah.lib.accelerator.design import Design
+from howdah.lib.accelerator.simulation import LEAST_MEMORY_WORDS, simulator
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.integer.quantising import quantise
 from howdah.lib.nets.catalogue import build_architecture
@@ -22,7 +24,7 @@ from howdah.lib.nets.weights import Layout
 from howdah.lib.pruning.widths import narrowed, scaled_widths
 from howdah.lib.storage import Location
 
-SMALL = {"p_ch": 12, "p_num": 4, "input_depth": 128}  # as in test_accelerator.py, to share its simulator
+SMALL = {"p_ch": 12, "p_num": 4, "input_depth": 64}  # as in test_accelerator.py, to share its simulator
 
 
 def save_models(folder, net, pixels):
@@ -62,7 +64,7 @@ def test_opencl_writes_what_predict_writes(opencl, files, tmp_path):
 
 
 def test_the_rtl_does_too_and_counts_cycles(verilator, files, tmp_path):
-    flags = ["--engine=rtl", "--p-ch=12", "--p-num=4", "--input-depth=128", "--json"]
+    flags = ["--engine=rtl", "--p-ch=12", "--p-num=4", "--input-depth=64", "--json"]
     result = json.loads(run("accel", "run", files / "int8", files / "images", tmp_path / "a.csv", *flags))
     assert (tmp_path / "a.csv").read_bytes() == (files / "usual.csv").read_bytes()
     assert 0.2 < result["operations"] / (2 * result["multipliers"] * result["cycles"]) < 1
@@ -97,6 +99,42 @@ def test_the_written_bench_passes_in_another_simulator(icarus, files, tmp_path):
     assert [stage["layers"][0] for stage in stages][-2:] == ["pool", "head"]
     subprocess.run(["iverilog", "-o", "bench", "bench.v", "accelerator.v"], cwd=folder, check=True)
     assert "PASS" in subprocess.check_output(["vvp", "bench"], cwd=folder, text=True)
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "text", "words"),
+    [
+        ("expected.hex", 0, "deadbeef", "not expected.hex"),
+        ("settings.hex", 10, "1", "hangs"),
+        ("settings.hex", 11, "02", "bus error"),
+        ("settings.hex", 11, "30", "bus error"),
+    ],
+)
+def test_the_bench_can_fail(verilator, files, tmp_path, file, line, text, words):
+    design = Design(**howdah.accel_verilog(files / "int8", tmp_path / "rtl", **SMALL).design)
+    lines = (tmp_path / "rtl" / file).read_text().splitlines()
+    (tmp_path / "rtl" / file).write_text("\n".join([*lines[:line], text, *lines[line + 1 :], ""]))
+    ended = subprocess.run(
+        [simulator(design, LEAST_MEMORY_WORDS)], cwd=tmp_path / "rtl", capture_output=True, text=True
+    )
+    assert ended.returncode and words in ended.stdout and "PASS" not in ended.stdout
+
+
+def test_opencl_needs_no_home_and_refuses_a_forked_process(opencl, files, tmp_path):
+    script = f"""import os, howdah
+run = lambda name: howdah.accel_run({str(files / "int8")!r}, {str(files / "images")!r}, name, **{SMALL})
+run("first.csv")
+os.wait() if os.fork() else run("second.csv")"""
+    environment = os.environ | {"HOME": os.devnull, "XDG_CACHE_HOME": "", "TMPDIR": str(tmp_path)}
+    ended = subprocess.run(
+        [sys.executable, "-c", script],
+        env=environment,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert (tmp_path / "first.csv").exists() and "would hang in this forked process" in ended.stderr
 
 
 def test_explore_names_the_best_array_that_fits(files, tmp_path):

@@ -18,14 +18,16 @@ from howdah.lib.integer import reference
 from howdah.lib.nets.catalogue import Builder, build_architecture
 
 # Several planes to a slab, and several slices. Their buffers are small, so that most maps need many tiles.
-WIDE, NARROW = Design(12, 4, 128, 256), Design(2, 8, 128, 256)
+WIDE, NARROW = Design(12, 4, 64, 256), Design(2, 8, 64, 256)
 SEEDS = range(60)
+
+pytestmark = pytest.mark.timeout(600, method="thread")  # a signal cannot end a wait inside a driver
 
 
 def programs(design, seeds=SEEDS):
     """Fused as for users; and not, so that every layer reaches memory. One design needs one simulator."""
     for seed in seeds:
-        model, pixels = random_model(seed, most_side=26, chain=True)
+        model, pixels = random_model(seed, most_side=30, chain=True)
         for plain in (False, True):
             program = compile_model(model, design, fuse=not plain, fold=not plain)
             if program.plan.design == design:

@@ -1,6 +1,5 @@
 """Opens the engine that was asked for, in the process that will use it."""
 
-import os
 from typing import Protocol
 
 from howdah.lib.accelerator.maps import Words
@@ -30,8 +29,7 @@ def open_machine(model: IntegerModel, options: EngineOptions, threads: int) -> M
         return RtlMachine(program, options.memory)
     from howdah.lib.accelerator.opencl import OpenclMachine, find_device
 
-    os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", str(threads))  # or every task would use every core
-    device = find_device()
+    device = find_device(threads)
     return OpenclMachine(program, device) if device else None
 
 

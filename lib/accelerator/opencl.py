@@ -1,18 +1,23 @@
 """Runs a program through the four kernels of kernels.cl."""
 
+import os
 import warnings
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyopencl as cl
 
 from howdah.lib.accelerator.control import FIELDS, ControlWords, Pool, Rounding
 from howdah.lib.accelerator.design import P_K, SUM_WORDS, Design, ceiling
 from howdah.lib.accelerator.maps import Words
 from howdah.lib.accelerator.program import Program
+from howdah.lib.code_cache import cache_folder
 from howdah.lib.errors import HowdahError
+
+# Its caches need a home folder, and add nothing to those of the drivers.
+os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+import pyopencl as cl
 
 RUN = 8  # pixels that share one load of the weights; more would spill from a CPU's registers
 MOST_LANES = 16  # of an OpenCL vector
@@ -33,13 +38,28 @@ class Launch(NamedTuple):
     output_words: int
 
 
-def find_device() -> Any:
-    """An accelerator or a GPU before a CPU, or None."""
+def find_device(threads: int | None = None) -> Any:
+    """An accelerator or a GPU before a CPU, or None. The first call in a process fixes PoCL's threads."""
+    if _first_user() != os.getpid():
+        raise HowdahError(
+            "OpenCL would hang in this forked process; start it with multiprocessing's `spawn`."
+        )
+    wanted = {"POCL_MAX_PTHREAD_COUNT": threads, "POCL_CACHE_DIR": cache_folder()}
+    added = {name: str(value) for name, value in wanted.items() if value and name not in os.environ}
+    os.environ.update(added)
     try:
         devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
     except cl.Error:  # how a loader says that it has no driver, or a driver no device
         return None
+    finally:
+        for name in added:
+            del os.environ[name]
     return min(devices, key=_is_cpu, default=None)
+
+
+@cache
+def _first_user() -> int:
+    return os.getpid()
 
 
 class OpenclMachine:

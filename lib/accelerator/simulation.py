@@ -14,6 +14,7 @@ import numpy as np
 import xxhash
 from filelock import FileLock
 
+from howdah.lib.accelerator.cycles import predicted_cycles
 from howdah.lib.accelerator.design import MOST_OPEN_BURSTS, Design, Memory
 from howdah.lib.accelerator.maps import Words
 from howdah.lib.accelerator.program import Program
@@ -23,8 +24,9 @@ from howdah.lib.errors import HowdahError
 
 LEAST_MEMORY_WORDS = 1 << 20  # so that most models share one simulator
 WORD_COST = 65536  # as in bench.v
-VERILATOR = ["verilator", "--binary", "--top-module", "bench", "-O3", "-Wno-lint", "-Wno-style", "-Wno-fatal"]
-COMPILER = ["--x-assign", "fast", "--x-initial", "fast", "-MAKEFLAGS", "OPT_FAST=-O1"]
+PATIENCE = 50  # times the predicted cycles, to allow for stalls
+BUILD = "verilator --binary -Wno-lint -Wno-fatal --top-module bench bench.v accelerator.v"
+TUNING = ["-O3", "--x-assign", "fast", "--x-initial", "fast", "-MAKEFLAGS", "OPT_FAST=-O1"]
 
 
 class Stalls(NamedTuple):
@@ -47,7 +49,7 @@ class RtlMachine:
             for name, text in run_files(self.program, inputs, wanted, self._memory, self._stalls).items():
                 Path(folder, name).write_text(text)
             ended = subprocess.run([self._simulator], cwd=folder, capture_output=True, text=True)
-            if ended.returncode or "FAIL" in ended.stdout:
+            if ended.returncode:
                 raise RuntimeError(f"The simulation failed: {ended.stdout[-500:]}{ended.stderr[-500:]}")
             self.cycles += map(int, re.findall(r"^cycles (\d+)$", ended.stdout, re.MULTILINE))
             stored = bytes.fromhex(Path(folder, "output.hex").read_text())
@@ -82,6 +84,8 @@ def run_files(
         f"words moved in {WORD_COST} cycles": round(WORD_COST * memory.words_per_cycle(plan.design)),
         "stalls in 256 cycles": round(256 * stalls.share),
         "their seed": stalls.seed,
+        "cycles / 1024 after which it has hung": 1 + PATIENCE * predicted_cycles(plan, memory) // 1024,
+        "memory's answers: BRESP and RRESP, a digit each": 0,
     }
     return {
         "settings.hex": "".join(f"{value:08x} // {meaning}\n" for meaning, value in settings.items()),
@@ -119,7 +123,7 @@ def _build(sources: dict[str, str], program: Path) -> None:
     ) as folder:  # make cannot work in a path with spaces
         for name, text in sources.items():
             Path(folder, name).write_text(text)
-        command = [*VERILATOR, *COMPILER, "-j", str(usable_cores()), *sources]
+        command = [*BUILD.split(), *TUNING, "-j", str(usable_cores())]
         ended = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if ended.returncode:
             raise HowdahError(f"Verilator, which must be version 5 or later, failed: {ended.stderr[-1000:]}")

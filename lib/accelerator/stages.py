@@ -8,7 +8,7 @@ from howdah.lib.accelerator.control import Pool
 from howdah.lib.accelerator.design import HEADER_WORDS, P_K, Design, ceiling
 from howdah.lib.errors import HowdahError
 from howdah.lib.integer.formats import WEIGHTED, keeps_sums
-from howdah.lib.nets.architecture import INPUT, Architecture, Layer, Shape
+from howdah.lib.nets.architecture import BASIC_KINDS, INPUT, Architecture, Layer, Shape
 
 POOLS = {"max_pool": Pool.MAX, "global_max_pool": Pool.GLOBAL_MAX, "global_mean_pool": Pool.GLOBAL_MEAN}
 _ADVICE = "It runs chains of convolutions, dense layers, norms, ReLUs, 2×2 max-pools and global pools"
@@ -92,6 +92,8 @@ def _refuse_unsupported(net: Architecture) -> None:
     for layer in sums:
         raise _refusal(layer, "a residual sum")
     for before, layer in pairwise([Layer(INPUT, "relu", ()), *net.layers]):
+        if layer.kind not in BASIC_KINDS:
+            raise _refusal(layer, f"of the kind {layer.kind}")
         if layer.inputs != (before.name,):
             raise _refusal(layer, "a branch")
         if layer.kind == "max_pool" and (layer.kernel, layer.stride, layer.padding) != (2, 2, 0):

@@ -17,27 +17,30 @@ module bench;
 
   accelerator accelerator (
       .clk(clk), .rst(rst), .start(start), .base(BASE), .busy(busy), .error(error),
-      .m_axi_araddr(araddr), .m_axi_arlen(arlen), .m_axi_arsize(), .m_axi_arburst(),
+      .m_axi_araddr(araddr), .m_axi_arlen(arlen), .m_axi_arsize(), .m_axi_arburst(), .m_axi_arprot(),
       .m_axi_arvalid(arvalid), .m_axi_arready(arready),
-      .m_axi_rdata(rdata), .m_axi_rresp(2'b0), .m_axi_rlast(rlast), .m_axi_rvalid(rvalid), .m_axi_rready(rready),
-      .m_axi_awaddr(awaddr), .m_axi_awlen(awlen), .m_axi_awsize(), .m_axi_awburst(),
+      .m_axi_rdata(rdata), .m_axi_rresp(responses[1:0]), .m_axi_rlast(rlast), .m_axi_rvalid(rvalid), .m_axi_rready(rready),
+      .m_axi_awaddr(awaddr), .m_axi_awlen(awlen), .m_axi_awsize(), .m_axi_awburst(), .m_axi_awprot(),
       .m_axi_awvalid(awvalid), .m_axi_awready(awready),
       .m_axi_wdata(wdata), .m_axi_wstrb(), .m_axi_wlast(wlast), .m_axi_wvalid(wvalid), .m_axi_wready(wready),
-      .m_axi_bresp(2'b0), .m_axi_bvalid(bvalid), .m_axi_bready(bready)
+      .m_axi_bresp(responses[5:4]), .m_axi_bvalid(bvalid), .m_axi_bready(bready)
   );
 
-  reg [31:0] settings[0:9];
+  reg [31:0] settings[0:11];
   wire [31:0] images = settings[0], input_at = settings[1], input_words = settings[2];
   wire [31:0] output_at = settings[3], output_words = settings[4], memory_words = settings[5];
   wire [31:0] latency = settings[6], bandwidth = settings[7], stalls = settings[8], seed = settings[9];
+  wire [31:0] patience = settings[10], responses = settings[11];
 
   reg [BITS-1:0] memory[0:`MEMORY_WORDS-1];
   reg [63:0] now = 0;
+  reg failed = 0;
 
   task fail(input [8*48-1:0] fault);
     begin
+      failed = 1;  // a simulator may go on to the end of the block
       $display("FAIL: %0s, in cycle %0d", fault, now);
-      $finish;
+      $fatal;
     end
   endtask
 
@@ -48,7 +51,7 @@ module bench;
   reg [BITS-1:0] held[0:HELD-1];
   reg [31:0] reads_asked = 0, reads_done = 0, read_beat = 0, writes_asked = 0, writes_sent = 0, writes_done = 0;
   reg [31:0] write_beat = 0, held_in = 0, held_out = 0, beat;
-  reg [63:0] random = 0, last_traffic = 0;
+  reg [63:0] random = 0;
   integer credit = 0;
 
   function [31:0] word_at(input [31:0] address);
@@ -103,8 +106,6 @@ module bench;
         write_beat = 0;
       end
     end
-    if (rvalid || wvalid && wready || !busy) last_traffic = now;
-    if (now - last_traffic > 1 << 27) fail("the accelerator hangs");
 
     // Each channel stalls for stalls/256 of the time, in spells of a few cycles.
     if (now % 4 == 0) random = random * 64'd6364136223846793005 + {seed, 1'b1};
@@ -161,8 +162,10 @@ module bench;
       start = 1;
       tick;
       start = 0;
-      while (busy) tick;
-      if (error || writes_done != writes_asked) fail("the run did not end cleanly");
+      while (busy && (now - began) / 1024 < {32'b0, patience}) tick;
+      if (busy) fail("the accelerator hangs");
+      if (error) fail("the accelerator reports a bus error");
+      if (writes_done != writes_asked) fail("it ended before its writes did");
       $display("cycles %0d", now - began);
       for (place = 0; place < output_words; place = place + 1) begin
         $fwrite(outputs, "%h\n", memory[output_at+place]);
@@ -173,7 +176,7 @@ module bench;
       end
     end
     $fclose(outputs);
-    if (expected != 0) $display("PASS");
+    if (expected != 0 && !failed) $display("PASS");
     $finish;
   end
 endmodule

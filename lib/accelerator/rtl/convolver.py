@@ -40,8 +40,8 @@ class Convolver(wiring.Elaboratable):
         loops, steps = self._walk(m, tile)
         groups_left, has_room = Signal(COUNT), Signal()
         m.d.sync += has_room.eq(self.fifo_level < FIFO_WORDS - pipeline_cycles(self._design) - SUM_WORDS)
-        m.d.comb += result.ends_tile.eq(result.ends_group & (groups_left == 0))
-        self._emit(m, tile, self._lanes(m, tile, steps), steps)
+        ends_group = self._emit(m, tile, self._lanes(m, tile, steps), steps)
+        m.d.comb += [result.ends_group.eq(ends_group), result.ends_tile.eq(ends_group & (groups_left == 0))]
         with m.FSM():
             with m.State("idle"):
                 m.d.comb += self.tiles.ready.eq(1)
@@ -114,8 +114,11 @@ class Convolver(wiring.Elaboratable):
             ]
         return lanes
 
-    def _emit(self, m: Module, tile: Any, lanes: list[Lane], steps: list[Any]) -> None:
-        """Only a dense layer keeps its sums. They stay in the lanes while they leave, byte by byte."""
+    def _emit(self, m: Module, tile: Any, lanes: list[Lane], steps: list[Any]) -> Any:
+        """Returns whether the word ends its group.
+
+        Only a dense layer keeps its sums. They stay in the lanes while they leave, byte by byte.
+        """
         result = self.results.payload
         step, keeps_sums, leaving = steps[-1], tile.rounding == Rounding.SUMS, Signal(SUM_WORDS)
         m.d.sync += leaving.eq(Cat(steps[-2].ends_pixel & keeps_sums, leaving))
@@ -124,13 +127,12 @@ class Convolver(wiring.Elaboratable):
             byte = Cat(leaving[1] | leaving[3], leaving[2] | leaving[3])
             m.d.comb += [
                 result.word.eq(chosen(words, byte)),
-                result.ends_group.eq(leaving[-1]),
                 self.results.valid.eq(leaving.any()),
             ]
         with m.Else():
             m.d.comb += [
                 result.word.eq(Cat(lane.stored for lane in lanes)),
                 result.ends_row.eq(step.ends_row),
-                result.ends_group.eq(step.ends_group),
                 self.results.valid.eq(step.ends_pixel),
             ]
+        return Mux(keeps_sums, leaving[-1], step.ends_group)

@@ -32,6 +32,7 @@ class Accelerator(wiring.Component):
             "len": Out(8),
             "size": Out(3),
             "burst": Out(2),
+            "prot": Out(3),  # left at 0: unprivileged data
             "valid": Out(1),
             "ready": In(1),
         }
