@@ -17,6 +17,7 @@ from howdah.lib.datasets.manifest import Dataset, is_dataset
 from howdah.lib.errors import HowdahError
 from howdah.lib.execution import Execution
 from howdah.lib.integer.model import load_image_model
+from howdah.lib.integer.quantising import require_quantisable
 from howdah.lib.nets.model import Model
 from howdah.lib.options import Options, refuse_unknown
 from howdah.lib.progress import log
@@ -103,6 +104,7 @@ class Compression(RunSetup[Dataset, Plan]):
 
     def check(self) -> None:
         super().check()
+        require_quantisable(self.original.architecture)
         if not (stored := self.run.settings()):
             require_same_split(self, self.named)
         elif stored["model_checksum"] != self._checksum:

@@ -39,6 +39,7 @@ class Trainer:
             tensors[spec.name].requires_grad_() for spec in self.layout.specs if not spec.is_statistic
         ]
         self.network = Network(stage.architecture, tensors, plan.precision, tuned=plan.device == "cpu")
+        self.network.random = self.random = torch.Generator(self.device)
 
     def __call__(self, assignment: Assignment) -> Contribution:
         torch.set_num_threads(self.plan.threads)
@@ -47,6 +48,7 @@ class Trainer:
         outcomes = []
         for step in self.plan.steps_of(self.rounds[assignment.round]):
             assignment.tick()
+            self.random.manual_seed(_dropout_seed(self.plan.seed, assignment.worker, step))
             outcomes.append(self.step(*self.batches.get(assignment.worker, step), step))
         losses, correct, kept = map(np.concatenate, zip(*outcomes, strict=True))
         update = self.weights.numpy(force=True) - start
@@ -83,6 +85,10 @@ class Trainer:
         rate = rate_at(step, self.plan.steps, self.plan.rate)
         self.optimizer.step(self.weights, [_as_laid_out(each) for each in gradients], self.state, rate)
         return each_loss, is_right, kept
+
+
+def _dropout_seed(seed: int, worker: int, step: int) -> int:
+    return int(np.random.SeedSequence(seed, spawn_key=(worker, step)).generate_state(1)[0])
 
 
 def _views(layout: Layout, flat: Tensor) -> dict[str, Tensor]:

@@ -23,7 +23,7 @@ class Steps(NamedTuple):
     chunks: int
 
     @property
-    def count(self) -> int:
+    def count(self) -> int:  # type: ignore[override]
         return self.slabs * self.slices * self.kernel_rows * self.chunks
 
 

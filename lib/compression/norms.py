@@ -14,7 +14,7 @@ from torch import Tensor
 
 from howdah.lib.images.decoding import Pixels
 from howdah.lib.images.scaling import standardise
-from howdah.lib.nets.architecture import NORM_EPSILON, Architecture, Layer
+from howdah.lib.nets.architecture import DROPOUTS, NORM_EPSILON, Architecture, Layer
 from howdah.lib.nets.fusion import Group, fuse
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.network import FrozenNetwork
@@ -22,6 +22,10 @@ from howdah.lib.nets.weights import Layout
 from howdah.lib.pruning.coupling import HAVE_KERNELS, channel_owners
 
 LEAST_DEVIATION = 1e-2  # of the layer's mean deviation
+# f(σx) = σ f(x) for these, so a channel's scale passes through them to the kernels that read it.
+KEEP_SCALE = (
+    "relu", "max_pool", "mean_pool", "adaptive_mean_pool", "global_max_pool", "global_mean_pool", *DROPOUTS
+)  # fmt: skip
 
 
 def with_norms(model: Model, batches: Iterable[Pixels]) -> Model:
@@ -55,10 +59,12 @@ def with_norms(model: Model, batches: Iterable[Pixels]) -> Model:
 
 def _with_norm_layers(net: Architecture) -> tuple[Architecture, list[str]]:
     """And the convolutions that got one. A pool goes first, to leave the norm a quarter of the work."""
-    layers, normed = list[Layer](), []
+    layers, normed, owners = list[Layer](), [], channel_owners(net)
+    stops = (layer for layer in net.layers if layer.kind not in (*HAVE_KERNELS, *KEEP_SCALE))
+    blocked = {owners[name] for layer in stops for name in layer.inputs} | {owners[net.layers[-1].name]}
     for group in fuse(net):
         conv, kinds = group[0], {layer.kind: layer for layer in group}
-        if conv.kind != "conv" or "relu" not in kinds:
+        if conv.kind != "conv" or "relu" not in kinds or owners[conv.name] in blocked:
             layers += group
             continue
         layers.append(replace(conv, bias=False))

@@ -47,6 +47,7 @@ def cut_and_refit(wide: Model, removed: Mapping[str, Sequence[int]], pixels: Pix
             offset = _fit(
                 kernels, _patches(after.maps[layer.inputs[0]], layer, places), wanted[places][:, kept]
             )
+            offset -= after.network.tensors.get(f"{layer.name}.bias", 0)  # which adds that much already
             after.network.tensors[f"{norms[layer.name]}.running_mean"].sub_(offset)
         after.run(layer)
     return narrow

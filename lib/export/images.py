@@ -1,5 +1,7 @@
 """A model of images as an ONNX graph, in float32 or int8."""
 
+from functools import partial
+
 import numpy as np
 import onnx
 
@@ -8,7 +10,9 @@ from howdah.lib.features.rewriting import Tensors, fold_every_norm, norm_as_line
 from howdah.lib.images.scaling import LEAST_DEVIATION
 from howdah.lib.integer.graph import integer_layers, window
 from howdah.lib.integer.model import ImageModel, IntegerModel
-from howdah.lib.nets.architecture import INPUT, Architecture, Layer
+from howdah.lib.nets.activations import ACTIVATIONS
+from howdah.lib.nets.architecture import INPUT, Architecture, Layer, Shape
+from howdah.lib.nets.averaging import averaging_matrix
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.weights import Layout
 
@@ -45,18 +49,19 @@ def float_layers(graph: Graph, net: Architecture, tensors: Tensors, images: str)
     """The graph's name for each layer's output."""
     outputs = {INPUT: images}
     for layer in net.layers:
-        outputs[layer.name] = _layer(graph, layer, tensors, *(outputs[name] for name in layer.inputs))
+        inputs = (outputs[name] for name in layer.inputs)
+        outputs[layer.name] = _layer(graph, layer, net.shapes[layer.inputs[0]], tensors, *inputs)
     return outputs
 
 
-def _layer(graph: Graph, layer: Layer, tensors: Tensors, *inputs: str) -> str:
+def _layer(graph: Graph, layer: Layer, source: Shape, tensors: Tensors, *inputs: str) -> str:
     match layer.kind:
         case "conv":
             return graph.node("Conv", *inputs, *_weights(graph, layer, tensors), **window(layer))
         case "dense":
             return graph.node("Gemm", *inputs, *_weights(graph, layer, tensors), transB=1)
         case "norm":
-            scale, offset = (_by_channel(graph, each) for each in norm_as_line(layer, tensors))
+            scale, offset = (_by_channel(graph, each, len(source)) for each in norm_as_line(layer, tensors))
             return graph.node("Add", graph.node("Mul", *inputs, scale), offset)
         case "max_pool":
             return graph.node("MaxPool", *inputs, **window(layer))
@@ -64,7 +69,22 @@ def _layer(graph: Graph, layer: Layer, tensors: Tensors, *inputs: str) -> str:
             return graph.node("Flatten", graph.node("GlobalMaxPool", *inputs))
         case "global_mean_pool":
             return graph.node("Flatten", graph.node("GlobalAveragePool", *inputs))
-    return graph.node({"relu": "Relu", "add": "Add"}[layer.kind], *inputs)
+        case "mean_pool":
+            return graph.node("AveragePool", *inputs, **window(layer), count_include_pad=1)
+        case "adaptive_mean_pool":
+            rows, columns = (averaging_matrix(layer.kernel, side) for side in source[:2])
+            return _operator(graph, "MatMul", _operator(graph, "MatMul", rows, *inputs), columns.T)
+        case "dropout" | "channel_dropout":
+            return inputs[0]
+        case kind if kind in ACTIVATIONS:
+            return ACTIVATIONS[kind].formula(partial(_operator, graph), inputs[0], layer.amount)
+    return graph.node({"relu": "Relu", "add": "Add", "flatten": "Flatten"}[layer.kind], *inputs)
+
+
+def _operator(graph: Graph, name: str, *terms: str | float | np.ndarray) -> str:
+    return graph.node(
+        name, *(each if isinstance(each, str) else graph.constant(each, np.float32) for each in terms)
+    )
 
 
 def _weights(graph: Graph, layer: Layer, tensors: Tensors) -> list[str]:
@@ -72,5 +92,5 @@ def _weights(graph: Graph, layer: Layer, tensors: Tensors) -> list[str]:
     return [graph.constant(tensors[name], np.float32, name) for name in names]
 
 
-def _by_channel(graph: Graph, values: np.ndarray) -> str:
-    return graph.constant(values[:, None, None], np.float32)
+def _by_channel(graph: Graph, values: np.ndarray, dimensions: int = 3) -> str:
+    return graph.constant(values.reshape(-1, *[1] * (dimensions - 1)), np.float32)

@@ -81,6 +81,8 @@ class _ChannelNetwork(FrozenNetwork):
         if group[0].name in self._divided and group[0].kind not in MIXING:
             named = zip(outside_inputs(group), inputs, strict=True)
             inputs = tuple(x if name in self._divided else x[..., self._channels] for name, x in named)
+        if group[0].name in self._divided and group[0].kind == "flatten":  # it has no kernels to leave out
+            return super()._run_tuned(group, training, *inputs)[..., self._channels]
         if group[0].kind == "global_mean_pool":  # PyTorch's rounding depends on the number of channels
             return torch.from_numpy(_pooled(inputs[0].numpy(), "mean"))
         return super()._run_tuned(group, training, *inputs)

@@ -9,7 +9,7 @@ from howdah.lib.nets.architecture import NORM_EPSILON, Architecture, Layer
 from howdah.lib.nets.fusion import fuse, readers_of
 
 Tensors = dict[str, Floats]
-MIXING = ("conv", "dense")  # in any other kind of layer, a channel depends on that channel alone
+MIXING = ("conv", "dense", "flatten")  # in any other kind, a channel depends on that channel alone
 
 
 def fold_norms(net: Architecture, tensors: Tensors) -> tuple[Architecture, Tensors]:

@@ -60,5 +60,7 @@ class Target:
 
 def default_layer(net: Architecture) -> str:
     """The embedding that the head reads."""
-    head = net.layers[-1]
+    *body, head = net.layers
+    if body and body[-1].kind == "conv" and net.shapes[head.inputs[0]] == (1, 1, *net.shapes[head.name]):
+        head = body[-1]  # a Linear layer over a whole map
     return head.name if head.inputs[0] == INPUT else head.inputs[0]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from howdah.lib.nets.architecture import INPUT, Architecture, Layer
+from howdah.lib.errors import HowdahError
+from howdah.lib.nets.architecture import BASIC_KINDS, INPUT, Architecture, Layer
 from howdah.lib.nets.fusion import readers_of
 
 # Without VNNI, x86 adds two products in 16 bits, and 2 · 255 · 64 is the most that fits. Taking the bit from
@@ -40,8 +41,19 @@ def keeps_sums(net: Architecture, layer: Layer) -> bool:
     return layer.kind == "dense" and layer.name == net.layers[-1].name
 
 
+def require_integer_kinds(net: Architecture) -> None:
+    for layer in net.layers:
+        if layer.kind not in BASIC_KINDS:
+            raise HowdahError(
+                f"The layer {layer.name!r} ({layer.kind}) has no int8 form. Build the net from convolutions, "
+                "dense layers, norms, ReLUs, sums, max-pools and global pools, "
+                "or shrink it with `train --prune`."
+            )
+
+
 def rounding_layers(net: Architecture) -> list[Layer]:
     """Those with a fraction length of their own."""
+    require_integer_kinds(net)
     return [layer for layer in net.layers if layer.kind not in SELECTING and not keeps_sums(net, layer)]
 
 

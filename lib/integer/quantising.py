@@ -22,6 +22,7 @@ from howdah.lib.integer.formats import (
     WEIGHTED,
     formats_of,
     reads_pixels_by_convolution,
+    require_integer_kinds,
     rounding_layers,
 )
 from howdah.lib.integer.model import IntegerModel, Kernels
@@ -35,11 +36,16 @@ WEIGHTS_AT_ONCE = 1 << 20
 FINER_TRIES = 3  # fraction lengths, from the one at which no weight saturates
 
 
-def quantise(model: Model, batches: Iterable[Pixels]) -> IntegerModel:
-    """`batches` are (n, H, W, C), as the net takes them. They are read once, and a hundred images will do."""
-    net, tensors = fold_every_norm(model.architecture, Layout(model.architecture).views(model.weights))
+def require_quantisable(net: Architecture) -> None:
+    require_integer_kinds(net := net.without_dropout())
     if not reads_pixels_by_convolution(net):
         raise HowdahError("Only a net that starts with a convolution can be made int8.")
+
+
+def quantise(model: Model, batches: Iterable[Pixels]) -> IntegerModel:
+    """`batches` are (n, H, W, C), as the net takes them. They are read once, and a hundred images will do."""
+    require_quantisable(net := model.architecture)
+    net, tensors = fold_every_norm(net.without_dropout(), Layout(net).views(model.weights))
     weighted = [layer for layer in net.layers if layer.kind in WEIGHTED]
     witnesses = {layer.name: _witness(net, layer) for layer in rounding_layers(net)}
     watched = sorted({*witnesses.values(), *(layer.inputs[0] for layer in weighted)})

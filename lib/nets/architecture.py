@@ -4,12 +4,18 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 INPUT = "input"
 NORM_EPSILON = 1e-5
 
-Kind = Literal["conv", "dense", "norm", "relu", "add", "max_pool", "global_max_pool", "global_mean_pool"]
+BasicKind = Literal["conv", "dense", "norm", "relu", "add", "max_pool", "global_max_pool", "global_mean_pool"]
+# Only a user's own net has the others.
+Kind = Literal[
+    BasicKind, "mean_pool", "adaptive_mean_pool", "flatten", "dropout", "channel_dropout",
+    "tanh", "sigmoid", "silu", "gelu", "gelu_tanh", "relu6", "hardswish", "leaky_relu", "elu",
+]  # fmt: skip
+BASIC_KINDS, DROPOUTS = get_args(BasicKind), ("dropout", "channel_dropout")
 Role = Literal["weight", "bias", "running_mean", "running_var"]
 Shape = tuple[int, ...]
 
@@ -20,10 +26,11 @@ class Layer:
     kind: Kind
     inputs: tuple[str, ...]
     width: int = 0  # output channels of a conv or dense layer
-    kernel: int = 1
+    kernel: int = 1  # the side of a window; of the output, for an adaptive pool
     stride: int = 1
     padding: int = 0
     bias: bool = False
+    amount: float = 0.0  # a dropout's share, or an activation's slope below zero
 
 
 class TensorSpec(NamedTuple):
@@ -84,8 +91,31 @@ class Architecture:
                 needed.update(layer.inputs)
         return replace(self, layers=tuple(layer for layer in self.layers if layer.name in needed))
 
+    def without_dropout(self) -> Self:
+        """The same net, out of training."""
+        layers, sources = list[Layer](), dict[str, str]()
+        for layer in self.layers:
+            inputs = tuple(sources.get(name, name) for name in layer.inputs)
+            if layer.kind in DROPOUTS:
+                sources[layer.name] = inputs[0]
+            else:
+                layers.append(replace(layer, inputs=inputs))
+        return replace(self, layers=tuple(layers))
+
+    @property
+    def is_basic(self) -> bool:
+        """Whether model formats 1 and 2 can hold it. Their norms take only maps."""
+        return all(
+            layer.kind in BASIC_KINDS and (layer.kind != "norm" or len(self.shapes[layer.name]) == 3)
+            for layer in self.layers
+        )
+
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        stored = asdict(self)
+        for layer in stored["layers"]:
+            if not layer["amount"]:  # formats 1 and 2 lack it, and their checksums cover this
+                del layer["amount"]
+        return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -95,11 +125,15 @@ class Architecture:
 
 def _output_shape(layer: Layer, shape: Shape) -> Shape:
     match layer.kind:
-        case "conv" | "max_pool":
+        case "conv" | "max_pool" | "mean_pool":
             sides = ((side + 2 * layer.padding - layer.kernel) // layer.stride + 1 for side in shape[:2])
             return (*sides, layer.width or shape[-1])
         case "global_max_pool" | "global_mean_pool":
             return shape[-1:]
+        case "adaptive_mean_pool":
+            return (layer.kernel, layer.kernel, shape[-1])
+        case "flatten":  # by channel, row and column, as PyTorch does
+            return (prod(shape),)
         case "dense":
             return (layer.width,)
     return shape

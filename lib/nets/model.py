@@ -35,7 +35,7 @@ class Model(StoredModel):
     def _description(self) -> dict[str, Any]:
         screening = {"screening": self.screening.to_json()} if self.screening else {}
         return {
-            "format_version": 2 if screening else 1,
+            "format_version": 3 if not self.architecture.is_basic else 2 if screening else 1,
             "architecture": self.architecture.to_json(),
             "classes": self.classes,
             "preparation": self.preparation.to_json(),

@@ -11,7 +11,9 @@ from howdah.lib.convolution.convolve import convolve, frozen_convolution
 from howdah.lib.convolution.norm import batch_norm
 from howdah.lib.convolution.workspace import keep_freed_memory
 from howdah.lib.cpu import features
+from howdah.lib.nets.activations import ACTIVATIONS
 from howdah.lib.nets.architecture import INPUT, NORM_EPSILON, Architecture, Layer
+from howdah.lib.nets.averaging import averaging_matrix
 from howdah.lib.nets.fusion import Group, fuse, outside_inputs
 
 NORM_MOMENTUM = 0.2
@@ -28,6 +30,7 @@ class Network:
         self.tensors = tensors
         self.precision = precision
         self.tuned = tuned
+        self.random: torch.Generator | None = None  # for dropout
         self._groups = fuse(architecture) if tuned else [(layer,) for layer in architecture.layers]
         self._last_reader = {name: group for group in self._groups for name in outside_inputs(group)}
         if tuned:
@@ -71,6 +74,9 @@ class Network:
                 weight, bias = self._tensors_of(layer, "weight", "bias")
                 weight = weight.flatten().view(*weight.shape, 1, 1)  # via flat, so the gradient is contiguous
                 return self._convolve(layer, x.float()[:, None, None], weight, bias).flatten(1)
+            case "norm" if x.ndim == 2:  # the kernel takes maps, of one type
+                maps = (each.float()[:, None, None] for each in (x, other) if each is not None)
+                return Network._run_tuned(self, group, training, *maps).flatten(1)
             case "norm":
                 mean, variance, weight, bias = self._tensors_of(layer, *NORM_TENSORS)
                 settings = training, NORM_MOMENTUM, NORM_EPSILON
@@ -93,7 +99,21 @@ class Network:
                 return functional.linear(x, *self._tensors_of(layer, "weight", "bias"))
             case "global_mean_pool":
                 return x.mean((1, 2))
+            case "flatten":
+                return x.movedim(-1, 1).flatten(1)
+            case "dropout" | "channel_dropout":
+                return self._dropped(layer, x) if training else x
+            case "adaptive_mean_pool":  # on a GPU, PyTorch's own adds its gradients in no fixed order
+                rows, columns = (x.new_tensor(averaging_matrix(layer.kernel, side)) for side in x.shape[1:3])
+                return torch.einsum("ih,nhwc,jw->nijc", rows, x, columns)
+            case kind if kind in ACTIVATIONS:
+                return ACTIVATIONS[kind].in_torch(functional, x, layer.amount)
         return self._run_channels_first(layer, training, x.movedim(-1, 1)).movedim(1, -1)
+
+    def _dropped(self, layer: Layer, x: Tensor) -> Tensor:
+        shape = x.shape if layer.kind == "dropout" else (len(x), *[1] * (x.ndim - 2), x.shape[-1])
+        kept = torch.rand(shape, generator=self.random, device=x.device) >= layer.amount
+        return x * kept / (1 - layer.amount)
 
     def _run_channels_first(self, layer: Layer, training: bool, x: Tensor) -> Tensor:
         match layer.kind:
@@ -107,6 +127,8 @@ class Network:
                 )
             case "max_pool":
                 return functional.max_pool2d(x, layer.kernel, layer.stride, layer.padding)
+            case "mean_pool":
+                return functional.avg_pool2d(x, layer.kernel, layer.stride, layer.padding)
         return functional.max_pool2d(x, x.shape[2:]).flatten(1)
 
     def _tensors_of(self, layer: Layer, *roles: str) -> list[Any]:

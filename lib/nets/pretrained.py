@@ -1,6 +1,7 @@
 """Published ImageNet weights, from the Hugging Face hub or a safetensors file, as one of our models."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import safetensors.numpy
@@ -8,11 +9,12 @@ from safetensors import SafetensorError
 
 from howdah.lib.errors import HowdahError
 from howdah.lib.images.preparation import ImagePreparation
-from howdah.lib.nets.architecture import Architecture
+from howdah.lib.nets.architecture import INPUT, Architecture
 from howdah.lib.nets.catalogue import Builder, build_architecture
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.model_file import MODEL_FILE, MOST_FILE_BYTES, Tensors, is_model
 from howdah.lib.nets.weights import Layout
+from howdah.lib.pruning.coupling import norms_after
 from howdah.lib.storage import Location
 
 PUBLISHED = ("vgg16", "resnet18", "resnet50")
@@ -39,7 +41,25 @@ def load_start(name: str) -> Model:
             f"There is no model at {location}: give a file, a run, or a name such as timm/vgg16.tv_in1k."
         )
     file = location / MODEL_FILE if location.status().is_folder else location
-    return _published(file) if file.exists() and not is_model(file) else Model.load(location)
+    return _published(file) if file.exists() and not is_model(file) else _tunable(location)
+
+
+def _tunable(location: Location) -> Model:
+    """A user's own net may lack the ends that fine-tuning replaces. Its dropout would be off anyway."""
+    model = Model.load(location)
+    net = model.architecture.without_dropout()
+    first, kinds = net.layers[0], [layer.kind for layer in net.layers]
+    if not (
+        [layer for layer in net.layers if INPUT in layer.inputs] == [first]
+        and first.kind == "conv"
+        and (first.bias or first.name in norms_after(net))
+        and kinds[-2:] in (["global_max_pool", "dense"], ["global_mean_pool", "dense"])
+    ):
+        raise HowdahError(
+            f"{location} cannot be fine-tuned: --from needs a net that opens with one convolution that has "
+            "a bias or a norm, and ends in a global pool and a dense layer. Train it anew with --net."
+        )
+    return replace(model, architecture=net)
 
 
 def _downloaded(name: str) -> Location:

@@ -1,13 +1,15 @@
 """Checks on an architecture that came from a file, so that running it neither crashes nor fills memory."""
 
-from math import prod
+from math import isfinite, prod
 from typing import get_args
 
 from howdah.lib.errors import DamagedFileError
-from howdah.lib.nets.architecture import INPUT, Architecture, Kind, Layer, Shape
+from howdah.lib.nets.activations import ACTIVATIONS
+from howdah.lib.nets.architecture import DROPOUTS, INPUT, Architecture, Kind, Layer, Shape
 
 MOST_LAYERS = 10_000
 MOST_KERNEL = 32
+TAKE_ANY_SHAPE = ("relu", "add", "norm", *DROPOUTS, *ACTIVATIONS)
 MOST_VALUES = 1 << 30  # for one image; VGG16 at 1024×1024 needs a little over half
 
 
@@ -55,9 +57,11 @@ def _is_well_formed(layer: Layer, defined: set[str]) -> bool:
         and (layer.width > 0) == (layer.kind in ("conv", "dense"))
         and layer.padding <= layer.kernel // 2
         and max(layer.kernel, layer.stride) <= MOST_KERNEL
+        and type(layer.amount) is float
+        and (0 <= layer.amount < 1 if layer.kind in DROPOUTS else isfinite(layer.amount))
     )
 
 
 def _fits(layer: Layer, inputs: list[Shape], output: Shape) -> bool:
-    dimensions = {"dense": (1,), "relu": (1, 3), "add": (1, 3)}.get(layer.kind, (3,))
+    dimensions = (1, 3) if layer.kind in TAKE_ANY_SHAPE else (1,) if layer.kind == "dense" else (3,)
     return len(set(inputs)) == 1 and len(inputs[0]) in dimensions and min(output) > 0

@@ -10,7 +10,7 @@ def channel_owners(net: Architecture) -> dict[str, str]:
     """For each layer's output, the first layer that makes those channels. A sum joins its inputs'."""
     owners = {INPUT: INPUT}
     for layer in net.layers:
-        if layer.kind in HAVE_KERNELS:
+        if layer.kind in (*HAVE_KERNELS, "flatten"):
             owners[layer.name] = layer.name
             continue
         joined = {owners[name] for name in layer.inputs}
@@ -20,11 +20,18 @@ def channel_owners(net: Architecture) -> dict[str, str]:
 
 
 def prunable_groups(net: Architecture) -> dict[str, list[str]]:
-    """The layers with kernels, under their owner. The image's channels and the classes are left out."""
+    """The layers with kernels, under their owner. The image's channels and the classes are left out.
+
+    So is what a flatten reads or makes, since its channels are spread among the values.
+    """
     owners = channel_owners(net)
+    flattened = (
+        name for layer in net.layers if layer.kind == "flatten" for name in (layer.name, *layer.inputs)
+    )
+    fixed = {owners[name] for name in (INPUT, net.layers[-1].name, *flattened)}
     groups: dict[str, list[str]] = {}
     for layer in net.layers:
-        if layer.kind in HAVE_KERNELS and owners[layer.name] not in (INPUT, owners[net.layers[-1].name]):
+        if layer.kind in HAVE_KERNELS and owners[layer.name] not in fixed:
             groups.setdefault(owners[layer.name], []).append(layer.name)
     return groups
 
