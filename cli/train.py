@@ -54,6 +54,7 @@ def command(data: str, run: str, as_json: bool, dry_run: bool, **options: Any) -
       howdah train photos/ run/
       howdah train photos/ tuned/ --from timm/vgg16.tv_in1k
       howdah train photos/ small/ --prune 0.3
+      howdah train photos/ run/ --net my_nets:make
       howdah train houses.csv run/ --target price --drop listing_id
       howdah train accelerometer-logs/ run/
       howdah train hdfs:///data/rocks hdfs:///runs/rocks --net resnet18 --workers 8

@@ -2,12 +2,14 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from howdah.drivers.devices import choose_device, default_precision
 from howdah.drivers.dry_run import Stretch, Workload
+from howdah.drivers.own_net import OwnNet
 from howdah.drivers.pack_images import pack
 from howdah.drivers.run_setup import Planned, RunSetup, Settings
 from howdah.drivers.submission import cores_for_tasks, resolve_runner
@@ -21,7 +23,7 @@ from howdah.lib.gpu import local_gpus
 from howdah.lib.images.forecast import forecast_dataset
 from howdah.lib.images.preparation import ImageOptions
 from howdah.lib.images.sources import source_fingerprint
-from howdah.lib.nets.catalogue import build_architecture
+from howdah.lib.nets.catalogue import NETS
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.weights import Layout
 from howdah.lib.options import Options, refuse_unknown
@@ -37,7 +39,7 @@ from howdah.lib.training.plan import PRUNING_FIELDS, Plan, Stage, make_plan
 DEFAULT_WORKERS = 4  # more cost accuracy, so further cores become threads
 ROWS_PER_WORKER = 200
 TIMED_STEPS = 3
-NEWER_FIELDS = {2: PRUNING_FIELDS, 3: ("device",)}  # by the format that first has them
+NEWER_FIELDS = {2: PRUNING_FIELDS, 3: ("device", "traced")}  # by the format that first has them
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,16 @@ class ImageTraining(ImageSetup[Plan]):
     def needs_packing(self) -> bool:
         return bool(self.screening) or super().needs_packing
 
+    @cached_property
+    def _own(self) -> OwnNet | None:
+        """From the options alone: what a run has stored never names code to import."""
+        return None if self.training.net in NETS else OwnNet(self.training.net, self.execution.seed or 0)
+
+    def check(self) -> None:
+        super().check()
+        if self._own:
+            self._own.check(self.run)
+
     def pack_into(self, draft: Location) -> None:
         if self.screening:
             from howdah.drivers.screen import screen_into  # plain training does without its imports
@@ -114,7 +126,7 @@ class ImageTraining(ImageSetup[Plan]):
 
     def begin(self, origin: Settings, asked: Settings, plan: Settings) -> None:
         """In the lowest format that has the fields that the run uses."""
-        version = 3 if plan["device"] != "cpu" else 2 if plan["prune_by"] else 1
+        version = 3 if plan["device"] != "cpu" or plan["traced"] else 2 if plan["prune_by"] else 1
         unknown = {name for since, names in NEWER_FIELDS.items() if since > version for name in names}
         asked, plan = ({name: each[name] for name in each if name not in unknown} for each in (asked, plan))
         named = {"command": self.command, "kind": self.kind} if version > 1 else {}
@@ -125,9 +137,12 @@ class ImageTraining(ImageSetup[Plan]):
 
     def new_plan(self, dataset: Dataset) -> Plan:
         training, workers, threads = self.fitted_to_machine(dataset)
-        return make_plan(training, dataset, workers, threads, self.execution.seed or 0, self.pruning)
+        own = self._own.made_for(dataset) if self._own else None
+        return make_plan(training, dataset, workers, threads, self.execution.seed or 0, self.pruning, own)
 
     def make_model(self, dataset: Dataset, plan: Plan, lease: Lease) -> None:
+        if self._own and not self.run.start.exists():
+            Model.trained_on(dataset, *self._own.made_for(dataset)).save(self.run.start)
         TrainingStages(self.run, dataset, plan, self.execution, self.rounds, lease).make_model()
 
     def measure(self, dataset: Dataset, plan: Plan) -> Settings:
@@ -144,10 +159,10 @@ class ImageTraining(ImageSetup[Plan]):
         """result.json lacks the FLOPs of one image, since format 1 has no place for them."""
         result = super().complete()
         left = whole = None
-        if self.run.model.exists():
+        if self.run.model.exists() and (stored := self.run.settings()):
             model = Model.load(self.run.model)
-            unpruned = build_architecture(
-                self.training.net, model.architecture.input_shape, len(model.classes)
+            unpruned = self.recall_plan(stored["plan"]).architecture_for(
+                model.architecture.input_shape, len(model.classes)
             )
             left, whole = model.architecture.forward_flops, unpruned.forward_flops
         return result | {"rmse": None, "forward_flops": left, "unpruned_forward_flops": whole}

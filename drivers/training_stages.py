@@ -44,13 +44,21 @@ class TrainingStages:
         )
         first = plan.first_stage(self.dataset)
         if not plan.prune_by:
-            return self._train(run, first, Layout(first.architecture).initial(plan.seed), [])
+            return self._train(run, first, self._first_weights(first), [])
         if not run.unpruned.model.exists():
-            self._train(run.unpruned, first, Layout(first.architecture).initial(plan.seed), [])
+            self._train(run.unpruned, first, self._first_weights(first), [])
         if not run.cut_model.exists():
             self._prune(first)
         start = Model.load(run.cut_model)
         return self._train(run, plan.last_stage(start.architecture), start.weights, run.unpruned.metrics())
+
+    def _first_weights(self, stage: Stage) -> Floats:
+        if not self.plan.traced:
+            return Layout(stage.architecture).initial(self.plan.seed)
+        start = Model.load(self.run.start)
+        return (
+            at_radius(start.architecture, start.weights) if self.plan.optimizer == "muon" else start.weights
+        )
 
     def _train(self, home: Run, stage: Stage, weights: Floats, earlier: list[dict[str, Any]]) -> None:
         rounds = TrainingRounds(self.plan, self.execution, self.options, self.lease)

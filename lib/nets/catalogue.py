@@ -111,6 +111,11 @@ NETS: dict[str, Callable[[Builder, int], None]] = {
 }
 
 
+def names_own_net(name: str) -> bool:
+    """Whether it has the form package.module:function."""
+    return name.count(":") == 1 and all(part.isidentifier() for part in name.replace(":", ".").split("."))
+
+
 def build_architecture(name: str, input_shape: Shape, classes: int) -> Architecture:
     if name not in NETS:
         raise HowdahError(f"There is no net named {name!r}: choose from {', '.join(NETS)}.")

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from howdah.lib.cpu import PRECISIONS
+from howdah.lib.errors import HowdahError
 from howdah.lib.gpu import DEVICES
-from howdah.lib.nets.catalogue import NETS
+from howdah.lib.nets.catalogue import NETS, names_own_net
 from howdah.lib.options import Options, option
 
 
@@ -42,9 +43,15 @@ class TrainOptions(StepOptions):
     """For images."""
 
     net: str = option(
-        "fast", "The net. Default: fast, which suits itself to the image size.", choices=[*NETS]
+        "fast",
+        f"{', '.join(NETS)}, or package.module:function for a torch.nn.Module of your own. "
+        "Default: fast, which suits itself to the image size.",
     )
-    optimizer: str = option("muon", "Each worker's optimiser. Default: muon.", choices=("muon", "sgd"))
+    optimizer: str | None = option(
+        None,
+        "Each worker's optimiser. Default: muon, unless a net of your own does not suit it.",
+        choices=("muon", "sgd"),
+    )
     augment: str | None = option(
         None,
         "Shift images, or shift and mirror them. Default: mirror, unless a class faces one way.",
@@ -56,6 +63,16 @@ class TrainOptions(StepOptions):
     device: str | None = option(
         None, "What trains. Default: cuda where a task would have a GPU, otherwise cpu.", choices=DEVICES
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.net in NETS:
+            object.__setattr__(self, "optimizer", self.optimizer or "muon")
+        elif not names_own_net(self.net) or ".py:" in self.net:
+            raise HowdahError(
+                f"--net must be one of {', '.join(NETS)}, or package.module:function (such as nets:make for "
+                f"the function make in ./nets.py), not {self.net!r}."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,16 +4,19 @@ from dataclasses import asdict, dataclass, replace
 from math import ceil, prod, sqrt
 from typing import Any, NamedTuple, Self
 
+from howdah.lib.arrays import Floats
 from howdah.lib.datasets.manifest import Dataset
 from howdah.lib.datasets.shards import load_shard
 from howdah.lib.errors import HowdahError
-from howdah.lib.nets.architecture import Architecture
+from howdah.lib.nets.architecture import Architecture, Shape
 from howdah.lib.nets.catalogue import build_architecture
+from howdah.lib.nets.soundness import check_architecture
 from howdah.lib.nets.weights import Layout
 from howdah.lib.pruning.options import PruneOptions
 from howdah.lib.pruning.widths import choose_widths, narrowed
 from howdah.lib.training.augmentation import faces_one_way
 from howdah.lib.training.options import TrainOptions
+from howdah.lib.training.radius import suits_muon
 from howdah.lib.training.schedule import LEAST_ROUNDS, Schedule, default_outer_momentum, default_tolerance
 
 EPOCHS, MOST_EPOCHS = 7, 60
@@ -53,9 +56,16 @@ class Plan(Schedule):
     prune_by: str | None = None  # None if the run does not prune
     alpha: float | None = None
     prune_after: int | None = None  # rounds
+    traced: dict[str, Any] | None = None  # the architecture of a user's own net; `net` is then only a label
 
     def architecture(self, dataset: Dataset) -> Architecture:
-        return build_architecture(self.net, dataset.preparation.shape, len(dataset.classes))
+        return self.architecture_for(dataset.preparation.shape, len(dataset.classes))
+
+    def architecture_for(self, input_shape: Shape, classes: int) -> Architecture:
+        if not self.traced:
+            return build_architecture(self.net, input_shape, classes)
+        check_architecture(net := Architecture.from_json(self.traced))
+        return net
 
     def first_stage(self, dataset: Dataset) -> Stage:
         return Stage(self.architecture(dataset), range(self.prune_after or self.rounds))
@@ -86,10 +96,15 @@ def make_plan(
     threads: int,
     seed: int,
     pruning: PruneOptions = NO_PRUNING,
+    own: tuple[Architecture, Floats] | None = None,
 ) -> Plan:
-    """`options.precision` must be set, since only the caller knows which CPU the tasks will have."""
+    """`options.precision` must be set, since only the caller knows which CPU the tasks will have.
+
+    `own` is a user's net, with its first weights.
+    """
     rows, classes = dataset.rows("train"), len(dataset.classes)
-    architecture = build_architecture(options.net, dataset.preparation.shape, classes)
+    architecture = own[0] if own else build_architecture(options.net, dataset.preparation.shape, classes)
+    optimizer = _own_optimizer(options.optimizer, *own) if own else str(options.optimizer)
     batch = options.batch or _batch(rows, prod(dataset.preparation.shape), workers)
     joined = batch * workers
     epochs = options.epochs or _epochs(rows, joined, pruning.prune or 0)
@@ -97,22 +112,32 @@ def make_plan(
     steps_per_round = options.steps_per_round or default_steps_per_round(architecture, batch, steps)
     momentum = options.outer_momentum
     if momentum is None:
-        momentum = _outer_momentum(options.optimizer, workers, steps_per_round)
+        momentum = _outer_momentum(optimizer, workers, steps_per_round)
     defaults = {
         "epochs": epochs,
         "batch": batch,
-        "rate": round(_rate(options.optimizer, joined, steps, workers) * (1 - momentum), 4),
+        "rate": round(_rate(optimizer, joined, steps, workers) * (1 - momentum), 4),
         "steps_per_round": steps_per_round,
         "outer_momentum": momentum,
         "tolerance": default_tolerance(classes),
         "device": "cpu",
+        "optimizer": optimizer,
         "augment": options.augment or _augmentation(dataset),
     }
     chosen: dict[str, Any] = {
         name: defaults[name] if value is None else value for name, value in asdict(options).items()
     }
-    plan = Plan(**chosen, workers=workers, threads=threads, seed=seed, steps=steps)
+    traced = architecture.to_json() if own else None
+    plan = Plan(**chosen, workers=workers, threads=threads, seed=seed, steps=steps, traced=traced)
     return _with_pruning(plan, pruning, dataset) if pruning.prune_by else plan
+
+
+def _own_optimizer(asked: str | None, net: Architecture, weights: Floats) -> str:
+    layout = Layout(net)
+    has_more_than_kernels = layout.learnt > layout.kernels
+    if asked == "muon" and not has_more_than_kernels:
+        raise HowdahError("Muon needs a net with a bias or a norm; add one, or give --optimizer sgd.")
+    return asked or ("muon" if has_more_than_kernels and suits_muon(net, weights) else "sgd")
 
 
 def _with_pruning(plan: Plan, options: PruneOptions, dataset: Dataset) -> Plan:
