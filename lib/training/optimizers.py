@@ -101,14 +101,22 @@ class RelativeAdam:
 def orthogonalise(matrix: Tensor, iterations: int = 3) -> Tensor:
     """Push the singular values of a matrix of norm 1 towards 1, by Muon's quintic Newton-Schulz step.
 
-    X <- X (a + b G + c G²), with G = XᵀX taken on the shorter side.
+    X <- X P, where P = a + b G + c G², with G = XᵀX taken on the shorter side.
+
+    The next G is P G P. So a long X is read only twice: for the first G, and to apply the product of the Ps.
     """
     tall = matrix.shape[0] >= matrix.shape[1]
-    for _ in range(iterations):
-        gram = matrix.T @ matrix if tall else matrix @ matrix.T
+    is_long, gram, pending = max(matrix.shape) >= 2 * min(matrix.shape), None, None
+    for left in reversed(range(iterations)):
+        if gram is None:
+            gram = matrix.T @ matrix if tall else matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        factors = (matrix, polynomial) if tall else (polynomial, matrix)
-        matrix = torch.addmm(matrix, *factors, beta=3.4445)
+        polynomial.diagonal().add_(3.4445)
+        pending = polynomial if pending is None else pending @ polynomial
+        if left and is_long:
+            gram = polynomial @ gram @ polynomial
+        else:
+            matrix, gram, pending = matrix @ pending if tall else pending @ matrix, None, None
     return matrix
 
 
