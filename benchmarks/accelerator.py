@@ -134,6 +134,6 @@ if __name__ == "__main__":
     (command := commands.add_parser("real")).set_defaults(run=real)
     command.add_argument("model")
     command.add_argument("images")
-    command.add_argument("--count", type=int, default=6)
+    command.add_argument("--count", type=int, default=3)
     parsed = parser.parse_args()
     parsed.run(parsed)

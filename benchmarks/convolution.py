@@ -55,7 +55,7 @@ def theirs(case: Case, x: Tensor, weight: Tensor) -> Tensor:
     return y.permute(0, 2, 3, 1)
 
 
-def measure(case: Case, dtype: torch.dtype, batch: int, repeats: int) -> str:
+def measure(case: Case, dtype: torch.dtype, batch: int, seconds: float) -> str:
     images = torch.randn(batch, case.side, case.side, case.channels)
     weight = torch.randn(case.kernel, case.kernel, case.channels, case.outputs).permute(3, 2, 0, 1)
     exact = theirs(case, images[:2].double(), weight)
@@ -67,7 +67,7 @@ def measure(case: Case, dtype: torch.dtype, batch: int, repeats: int) -> str:
         torch.autograd.grad(function(case, x, w.requires_grad_()), (w, x) if x.requires_grad else w, dy)
 
     errors = [((each(case, x[:2], w) - exact).norm() / exact.norm()).item() for each, w in rivals]
-    mine, other = least_seconds([partial(step, *rival) for rival in rivals], repeats)
+    mine, other = least_seconds([partial(step, *rival) for rival in rivals], seconds)
     work = (2 + x.requires_grad) * 2 * dy.numel() * weight[0].numel() / 1e9
     return f"{work / mine:8.0f}{work / other:8.0f}{other / mine:7.2f}{errors[0]:9.1e}{errors[1]:9.1e}"
 
@@ -76,15 +76,15 @@ def measure(case: Case, dtype: torch.dtype, batch: int, repeats: int) -> str:
 @click.option("--precision", "precisions", type=click.Choice(PRECISIONS), multiple=True, default=PRECISIONS)
 @click.option("--batch", default=128)
 @click.option("--threads", default=1)
-@click.option("--repeats", default=5)
-def main(precisions: list[str], batch: int, threads: int, repeats: int) -> None:
+@click.option("--seconds", default=1.0, help="To spend on each row.")
+def main(precisions: list[str], batch: int, threads: int, seconds: float) -> None:
     torch.set_num_threads(threads)
     torch.manual_seed(0)
     keep_freed_memory()
     print(f"{'layer':24}{'precision':10}{'howdah':>8}{'oneDNN':>8}{'ratio':>7}{'error':>9}{'oneDNN':>9}")
     for precision in precisions:
         for case in CASES:
-            print(f"{case!s:24}{precision:10}{measure(case, getattr(torch, precision), batch, repeats)}")
+            print(f"{case!s:24}{precision:10}{measure(case, getattr(torch, precision), batch, seconds)}")
 
 
 if __name__ == "__main__":
