@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 DEVICES = ("cpu", "cuda")
-YARN_GPUS = "mapreduce.map.resource.yarn.io/gpu"
+YARN_GPU = "yarn.io/gpu"
+YARN_GPUS = f"mapreduce.map.resource.{YARN_GPU}"  # for each map task
 
 _DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA's, WSL's and AMD's
 _PROBE = """import json, torch

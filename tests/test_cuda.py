@@ -94,9 +94,12 @@ def test_without_a_gpu_cuda_is_refused_and_the_cpu_may_be_named_later(digits, tm
     assert howdah.train(digits.location, tmp_path / "run", device="cpu", **options).digest == first.digest
 
 
-def test_a_clusters_gpus_are_taken_only_when_asked_for():
+@pytest.mark.hadoop
+def test_a_clusters_gpus_are_taken_only_when_asked_for_and_must_exist(cluster):
     plain = Execution(runner="hadoop")
     assert choose_device(None, plain) == "cpu"
-    assert choose_device(None, replace(plain, properties={YARN_GPUS: 1})) == "cuda"
+    for asked, execution in [("cuda", plain), (None, replace(plain, properties={YARN_GPUS: 1}))]:
+        with pytest.raises(howdah.HowdahError, match="No node of this cluster offers"):
+            choose_device(asked, execution)
     asked = _job(JobRequest(TrainJob, {}, [], needs_gpu=True), plain).options.jobconf
     assert asked == {YARN_GPUS: "1", "mapreduce.job.ubertask.enable": "false"}

@@ -71,6 +71,15 @@ class ResourceManager:
     def metrics(self) -> dict[str, Any]:
         return self._ask("metrics")["clusterMetrics"]
 
+    def total_of(self, resource: str) -> int | None:
+        """Over all nodes. None if the ResourceManager does not say, as before Hadoop 3.3."""
+        try:
+            totals = self.metrics()["totalClusterResourcesAcrossPartition"]
+        except (OSError, KeyError):
+            return None
+        kinds = totals["resourceInformations"]["resourceInformation"]
+        return sum(each["value"] for each in kinds if each["name"] == resource)
+
     def application(self, application_id: str) -> dict[str, Any]:
         return self._ask(f"apps/{application_id}")["app"]
 
