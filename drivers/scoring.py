@@ -34,8 +34,6 @@ from howdah.lib.tables.options import ReadingOptions
 if TYPE_CHECKING:
     from howdah.jobs.scoring import ScoringJob
 
-# Rough figures for one core. They choose the number of tasks, and nothing else depends on them.
-FLOPS_PER_SECOND = 5e10
 LEAST_SECONDS_PER_TASK = {"inline": 0.5, "local": 0.5, "spark": 5.0, "hadoop": 20.0}
 
 AnyModel = TypeVar("AnyModel")

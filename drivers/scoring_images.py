@@ -7,15 +7,15 @@ from itertools import chain
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
-from howdah.drivers.scoring import FLOPS_PER_SECOND, Order, Scoring, work_folder
+from howdah.drivers.scoring import Order, Scoring, work_folder
 from howdah.drivers.submission import JobRequest, Pairs, resolve_runner, runner_for_work
-from howdah.lib.cpu import usable_cores
+from howdah.lib.cpu import FLOPS_PER_SECOND, usable_cores
 from howdah.lib.errors import HowdahError
 from howdah.lib.integer.model import ImageModel, IntegerModel, load_image_model
 from howdah.lib.nets.architecture import Architecture
 from howdah.lib.nets.soundness import working_values
 from howdah.lib.scoring import numpy_engine
-from howdah.lib.scoring.batching import batch_size, most_tiles
+from howdah.lib.scoring.batching import MOST_SECONDS_OF_A_SMALL_JOB, batch_size, most_tiles
 from howdah.lib.scoring.inputs import Inputs, opened_inputs
 from howdah.lib.scoring.mismatch import refuse_table
 from howdah.lib.scoring.verdicts import Verdicts
@@ -32,7 +32,6 @@ IMAGES_PER_SECOND = 5000
 DECODED_BYTES_PER_SECOND = 2e7
 WRITTEN_BYTES_PER_SECOND = 1e8
 
-MOST_SECONDS_OF_A_SMALL_JOB = 1.0  # loading PyTorch takes several times that
 BASE_MEMORY_MB = 2048  # PyTorch, a shard, and the largest image that we decode
 
 

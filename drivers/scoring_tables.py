@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
 
-from howdah.drivers.scoring import FLOPS_PER_SECOND, Order, Scoring, work_folder
+from howdah.drivers.scoring import Order, Scoring, work_folder
 from howdah.drivers.submission import JobRequest, Pairs, run_job, runner_for_work
 from howdah.jobs.evaluate_table import EvaluateTableJob
 from howdah.jobs.predict_table import PredictTableJob
 from howdah.jobs.scoring import ScoringJob
 from howdah.lib.arrays import equal_ranges
+from howdah.lib.cpu import FLOPS_PER_SECOND
 from howdah.lib.datasets.manifest import dataset_kind
 from howdah.lib.dense.model import TableModel
 from howdah.lib.errors import HowdahError

@@ -5,6 +5,7 @@ import sys
 from functools import cache
 
 PRECISIONS = ("float32", "bfloat16")
+FLOPS_PER_SECOND = 5e10  # of one core, roughly: for sizing jobs
 
 
 def usable_cores() -> int:

@@ -51,9 +51,12 @@ def serving_fixture(make):
 images, table, activity = map(serving_fixture, (small_model, table_model, small_activity_model))
 
 
+@pytest.mark.parametrize("is_small", [False, True])
 @pytest.mark.parametrize("has_tiles", [False, True])
-def test_an_image_gets_the_row_that_predict_writes(tmp_path, has_tiles, monkeypatch):
-    monkeypatch.setattr("howdah.drivers.scoring_images.MOST_SECONDS_OF_A_SMALL_JOB", 0)
+def test_an_image_gets_the_row_that_predict_writes(tmp_path, has_tiles, is_small, monkeypatch):
+    if not is_small:
+        for home in ("drivers.scoring_images", "lib.serving.images"):
+            monkeypatch.setattr(f"howdah.{home}.MOST_SECONDS_OF_A_SMALL_JOB", 0)
     model, folder = small_model(), write_image_folder(tmp_path / "images", per_class=3, size=40)
     if has_tiles:
         options = BlockOptions(output="tiles", block=16)

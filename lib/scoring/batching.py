@@ -13,6 +13,7 @@ from howdah.lib.nets.soundness import working_values
 LAYER_VALUES = 1 << 22  # 16 MB for a batch in the widest layer
 NET_VALUES = 1 << 27  # 512 MB in all, for a net that can free no layer's output early
 MOST_IMAGES = 256
+MOST_SECONDS_OF_A_SMALL_JOB = 1.0  # loading PyTorch takes several times that
 
 Item = TypeVar("Item")
 

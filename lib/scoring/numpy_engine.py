@@ -27,7 +27,7 @@ def can_run(net: Architecture) -> bool:
 
 
 class NumpyEngine:
-    """The answers do not depend on `threads`, which only share out blocks of a fixed size."""
+    """Images go singly and threads share out fixed blocks, so neither batches nor threads change a bit."""
 
     def __init__(self, model: Model, threads: int = 1) -> None:
         self._model, self._threads = model, threads
@@ -36,7 +36,8 @@ class NumpyEngine:
 
     def probabilities(self, pixels: Pixels) -> Floats:
         with self._pools.limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
-            scores = self._scores(standardise(pixels, self._model.mean, self._model.deviation))
+            images = standardise(pixels, self._model.mean, self._model.deviation)
+            scores = np.concatenate([self._scores(image[None]) for image in images])
         require_finite(scores)
         powers = np.exp(scores - scores.max(axis=1, keepdims=True))
         return powers / powers.sum(axis=1, keepdims=True)

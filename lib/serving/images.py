@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from howdah.lib.cpu import FLOPS_PER_SECOND
 from howdah.lib.errors import HowdahError
 from howdah.lib.images.decoding import FORMATS, Pixels, UnreadableImageError, load_image
 from howdah.lib.integer.model import load_image_model
-from howdah.lib.scoring.classifier import Classifier
+from howdah.lib.scoring.batching import MOST_SECONDS_OF_A_SMALL_JOB, most_tiles
+from howdah.lib.scoring.classifier import Classifier, engine_for
+from howdah.lib.scoring.numpy_engine import can_run
 from howdah.lib.scoring.predictions import as_predictions
 from howdah.lib.scoring.samples import Sample, as_net_takes
 from howdah.lib.serving.answerer import Answerer, Row
@@ -25,7 +28,11 @@ class ImageAnswerer(Answerer):
 
     def __init__(self, location: Location, threads: int = 1) -> None:
         self.model = load_image_model(location)
-        self._classifier = Classifier(self.model, threads)
+        # The engine that `predict` takes for one image, so that the two round alike.
+        net = self.model.architecture
+        seconds = net.forward_flops * (most_tiles(self.model) or 1) / FLOPS_PER_SECOND
+        engine = engine_for(self.model, threads, seconds < MOST_SECONDS_OF_A_SMALL_JOB and can_run(net))
+        self._classifier = Classifier(self.model, threads, engine)
 
     def inputs(self) -> dict[str, Any]:
         return self.model.preparation.to_json() | {"screened": self.model.screening is not None}
