@@ -45,7 +45,7 @@ def train(folder, epochs, seed, compiled):
     architecture = build_architecture("fast", pixels.shape[1:], len(classes))
     net = PlainNet(architecture, seed).to(memory_format=torch.channels_last)
     shared = torch.nn.parallel.DistributedDataParallel(
-        net, broadcast_buffers=False, gradient_as_bucket_view=True
+        net, forward_sync_buffers=False, gradient_as_bucket_view=True
     )
     forward, dtype = torch.compile(shared) if compiled else shared, getattr(torch, fastest_precision())
 

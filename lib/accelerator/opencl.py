@@ -106,12 +106,13 @@ class OpenclMachine:
         maps = (self._maps, self._first_map, self._map_words)
         buffer, convolved = (self._buffer, launch.buffer_words), (self._convolved, launch.convolved_words)
         pooled = (self._pooled, launch.output_words)
-        for name, items, *arguments in [
+        units: list[tuple[Any, ...]] = [
             ("read", launch.read_items, *maps, *buffer),
             ("convolve", launch.convolve_items, self._constants, *buffer, *convolved),
             ("pool", launch.output_items, *convolved, *pooled),
             ("write", launch.output_items, *pooled, *maps),
-        ]:
+        ]
+        for name, items, *arguments in units:
             size = (ceiling(items, self._group) * self._group, launch.tiles.stop - launch.tiles.start, images)
             values = (self._constants, launch.tiles.start, *arguments)
             typed = (np.uint32(each) if isinstance(each, int) else each for each in values)

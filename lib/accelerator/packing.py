@@ -37,7 +37,8 @@ def _kernels(model: IntegerModel, stage: Stage, design: Design) -> tuple[np.ndar
     That may wrap in 32 bits, as may the sum on its way, but the sum ends in range.
     """
     layer, count = stage.layers[0], stage.output[2]
-    weight, bias, shifts = np.ones(count, np.int8), np.zeros(count, np.int64), np.zeros(count, np.int64)
+    weight: np.ndarray = np.ones(count, np.int8)
+    bias, shifts = np.zeros((2, count), np.int64)
     if layer.name in model.kernels:
         weight, bias = model.kernels[layer.name].weight, model.kernels[layer.name].bias.astype(np.int64)
         shifts = shifts if stage.keeps_sums else model.shifts(layer)
