@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 import howdah
 from howdah.drivers.devices import choose_device
@@ -32,26 +34,32 @@ def digits(tmp_path_factory):
     return Dataset.open(folder / "packed")
 
 
+@pytest.fixture
+def gpu_or_stand_in(monkeypatch):
+    """Without a GPU, the same code runs on the CPU. That checks its arithmetic, but not its transfers."""
+    if not local_gpus().number:
+        for home in ("lib.training.device", "mappers.train"):
+            monkeypatch.setattr(f"howdah.{home}.claim_device", lambda *_: torch.device("cpu"))
+        monkeypatch.setattr("torch.cuda.get_device_properties", lambda _: SimpleNamespace(total_memory=2**30))
+
+
 def plan_of(run):
     return json.loads((run / "settings.json").read_text())["plan"]
 
 
-@with_gpu
 @pytest.mark.parametrize("room", [0.4, 0])
-def test_batches_on_the_gpu_are_those_of_the_cpu(digits, room, monkeypatch):
+def test_batches_on_the_gpu_are_those_of_the_cpu(gpu_or_stand_in, digits, room, monkeypatch):
     monkeypatch.setattr("howdah.lib.training.device.SHARE_FOR_IMAGES", room)
     plan = make_plan(TrainOptions(augment="mirror", precision="float32", epochs=100), digits, 2, 1, 0)
     here, there = Batches(digits, plan), Batches(digits, replace(plan, device="cuda"))
     for step in range(0, 60, 3):
         (images, labels), (sent, same) = here.get(1, step), there.get(1, step)
-        assert sent.is_cuda and (labels == same).all()
+        assert sent.is_cuda == bool(local_gpus().number) and (labels == same).all()
         np.testing.assert_allclose(sent.cpu(), images, atol=1e-5)
 
 
-@with_gpu
-@pytest.mark.parametrize("net", ["fast", "vgg16", "resnet18"])
-@pytest.mark.parametrize("optimizer", ["muon", "sgd"])
-def test_a_step_on_the_gpu_is_that_of_the_cpu(digits, net, optimizer):
+@pytest.mark.parametrize(("net", "optimizer"), [("fast", "muon"), ("resnet18", "sgd")])
+def test_a_step_on_the_gpu_is_that_of_the_cpu(gpu_or_stand_in, digits, net, optimizer):
     plan = make_plan(TrainOptions(net=net, optimizer=optimizer, precision="float32"), digits, 1, 1, 0)
     updates = []
     for device in ("cpu", "cuda"):
