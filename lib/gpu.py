@@ -12,9 +12,11 @@ YARN_GPU = "yarn.io/gpu"
 YARN_GPUS = f"mapreduce.map.resource.{YARN_GPU}"  # for each map task
 
 _DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA's, WSL's and AMD's
+# It convolves, since PyTorch also lists a GPU that is full, or too old for its kernels.
 _PROBE = """import json, torch
-count = torch.cuda.device_count() * torch.cuda.is_available()
-print(json.dumps([count, bool(count) and torch.cuda.is_bf16_supported(including_emulation=False)]))"""
+ones = torch.ones(1, 1, 3, 3, device="cuda")
+assert torch.nn.functional.conv2d(ones, ones).item() == 9
+print(json.dumps([torch.cuda.device_count(), torch.cuda.is_bf16_supported(including_emulation=False)]))"""
 
 
 class Gpus(NamedTuple):
