@@ -7,7 +7,7 @@ import numpy as np
 
 from howdah.lib.activity.features import WindowFeatures, feature_width
 from howdah.lib.activity.preparation import FEATURES, WindowPreparation
-from howdah.lib.arrays import Floats
+from howdah.lib.arrays import Floats, softmax
 from howdah.lib.dense.net import DenseNet
 from howdah.lib.dense.tensors import dense_tensors, restore_dense
 from howdah.lib.errors import HowdahError
@@ -59,8 +59,7 @@ class ActivityModel(StoredModel):
         """(n, length, 3) in m/s² gives (n, classes). A window's bits do not depend on the others."""
         # Each window has products of its own: BLAS rounds a row differently in batches of different sizes.
         scores = self.net.outputs(self.weights, self.features.of(samples)[:, None])[:, 0]
-        chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return chances / chances.sum(axis=1, keepdims=True)
+        return softmax(scores)
 
     def _scaling(self) -> Tensors:
         return {MEAN: self.features.mean, DEVIATION: self.features.deviation}

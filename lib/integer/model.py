@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from howdah.lib.arrays import Floats, Integers
+from howdah.lib.arrays import Floats, Integers, softmax
 from howdah.lib.images.preparation import ImagePreparation
 from howdah.lib.integer.formats import (
     COMBINING,
@@ -85,8 +85,7 @@ class IntegerModel(StoredModel):
     def probabilities(self, integers: Integers) -> Floats:
         """From the last layer's, (n, classes). Done here, so that every engine gives the same bits."""
         scores = integers.astype(np.float32) * self.score_units
-        powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return powers / powers.sum(axis=1, keepdims=True)
+        return softmax(scores)
 
     def _description(self) -> dict[str, Any]:
         return {

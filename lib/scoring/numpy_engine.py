@@ -8,22 +8,21 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import ThreadpoolController
 
-from howdah.lib.arrays import Floats, equal_ranges
+from howdah.lib.arrays import Floats, equal_ranges, softmax
 from howdah.lib.features.rewriting import norm_as_line
 from howdah.lib.images.decoding import Pixels
 from howdah.lib.images.scaling import standardise
-from howdah.lib.nets.architecture import INPUT, Architecture, Layer
+from howdah.lib.nets.architecture import BASIC_KINDS, INPUT, Architecture, Layer
 from howdah.lib.nets.model import Model
 from howdah.lib.nets.weights import Layout
 from howdah.lib.scoring.verdicts import require_finite
 from howdah.lib.threads import mapped
 
-KINDS = {"conv", "dense", "norm", "relu", "add", "max_pool", "global_max_pool", "global_mean_pool"}
 BLOCK_VALUES = 1 << 19  # of the patches in one product: 2 MB, which stays in the cache
 
 
 def can_run(net: Architecture) -> bool:
-    return all(layer.kind in KINDS for layer in net.layers)
+    return all(layer.kind in BASIC_KINDS for layer in net.layers)
 
 
 class NumpyEngine:
@@ -39,8 +38,7 @@ class NumpyEngine:
             images = standardise(pixels, self._model.mean, self._model.deviation)
             scores = np.concatenate([self._scores(image[None]) for image in images])
         require_finite(scores)
-        powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return powers / powers.sum(axis=1, keepdims=True)
+        return softmax(scores)
 
     def _scores(self, images: Floats) -> Floats:
         layers, maps = self._model.architecture.layers, {INPUT: images}

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from howdah.lib.arrays import Floats
+from howdah.lib.arrays import Floats, softmax
 from howdah.lib.datasets.manifest import is_dataset
 from howdah.lib.dense.model import TableModel
 from howdah.lib.errors import HowdahError
@@ -89,8 +89,7 @@ class TableJudge:
             return (
                 scores.astype(np.float64) * self._preparation.target_deviation + self._preparation.target_mean
             )
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(scores)
 
     def _truth(self, rows: pa.RecordBatch, errors: pa.Array) -> tuple[pa.Array, pa.Array]:
         """Also returns the errors: a row without a target has none, since it is not wanted anyway."""
