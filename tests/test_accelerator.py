@@ -47,7 +47,7 @@ def assert_every_stage_is_right(machine, pixels, seed):
 def test_the_random_nets_hold_the_hard_cases():
     cases = list(programs(WIDE))
     control = np.concatenate([program.plan.control for _, program, _ in cases])
-    assert len(cases) >= 90
+    assert len(cases) >= 100
     assert set(control["pool"]) == set(Pool) and set(control["rounding"]) == set(Rounding)
     assert set(control["column_turn"]) == {0, 1, 2} and set(control["mean_signed"]) == {0, 1}
     assert control["chunks"].max() > 1 and control["slabs"].max() > 2 and control["mean_shift"].max() > 0

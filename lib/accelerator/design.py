@@ -64,3 +64,7 @@ class Memory:
 
 def ceiling(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
+
+
+def power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()

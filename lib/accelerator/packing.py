@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from howdah.lib.accelerator.design import P_K, Design, ceiling
+from howdah.lib.accelerator.design import HEADER_WORDS, P_K, Design, ceiling
 from howdah.lib.accelerator.maps import Words
 from howdah.lib.accelerator.stages import Stage
 from howdah.lib.arrays import Integers
@@ -24,7 +24,7 @@ def packed_weights(model: IntegerModel, stage: Stage, design: Design) -> Words:
     whole[tuple(map(slice, weight.shape))] = weight
     axes = whole.reshape(groups, design.p_num, -1, design.p_ch, steps.kernel_rows, steps.chunks, P_K)
     body = axes.transpose(0, 2, 4, 5, 6, 3, 1).reshape(groups, -1, design.p_num).view(np.uint8)
-    header = np.zeros((len(whole), 5), np.uint8)
+    header = np.zeros((len(whole), HEADER_WORDS), np.uint8)
     header[: len(weight), :4] = bias.astype("<i4")[:, None].view(np.uint8)
     header[: len(weight), 4] = shifts
     header_words = header.reshape(groups, design.p_num, -1).transpose(0, 2, 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from howdah.lib.accelerator.control import ADDRESS, CONTROL_WORD, FIELDS, ControlWords
-from howdah.lib.accelerator.design import P_K, SUM_WORDS, Design, ceiling
+from howdah.lib.accelerator.design import P_K, SUM_WORDS, Design, ceiling, power_of_two
 from howdah.lib.accelerator.maps import Map
 from howdah.lib.accelerator.stages import Stage
 from howdah.lib.accelerator.tiling import depth_needed, tiles_of
@@ -74,8 +74,8 @@ def fitted(stages: list[Stage], design: Design) -> Design:
             raise _too_large(stage)
         design = replace(
             design,
-            input_depth=_power_of_two(max(design.input_depth, inputs)),
-            weight_depth=_power_of_two(max(design.weight_depth, weights)),
+            input_depth=power_of_two(max(design.input_depth, inputs)),
+            weight_depth=power_of_two(max(design.weight_depth, weights)),
         )
     return design
 
@@ -163,7 +163,3 @@ def _too_large(stage: Stage) -> HowdahError:
         f"The layer {stage.layers[0].name!r} is too large for the accelerator's buffers and counters; "
         "compress the net, or train it on smaller images."
     )
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()

@@ -15,7 +15,7 @@ import xxhash
 from filelock import FileLock
 
 from howdah.lib.accelerator.cycles import predicted_cycles
-from howdah.lib.accelerator.design import MOST_OPEN_BURSTS, Design, Memory
+from howdah.lib.accelerator.design import MOST_OPEN_BURSTS, Design, Memory, power_of_two
 from howdah.lib.accelerator.maps import Words
 from howdah.lib.accelerator.program import Program
 from howdah.lib.code_cache import cache_folder, source_digest
@@ -57,7 +57,7 @@ class RtlMachine:
 
 
 def memory_words(program: Program) -> int:
-    return max(LEAST_MEMORY_WORDS, 1 << (program.plan.words - 1).bit_length())
+    return max(LEAST_MEMORY_WORDS, power_of_two(program.plan.words))
 
 
 def source_files(design: Design, words: int) -> dict[str, str]:

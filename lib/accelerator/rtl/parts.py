@@ -17,13 +17,11 @@ def fields(*names: str) -> data.StructLayout:
     return data.StructLayout({name: FIELDS[name] for name in names})
 
 
-def delayed(m: Module, value: Any, cycles: int = 1) -> Any:
-    """These registers have no reset: only flags that say what is valid need one."""
-    for _ in range(cycles):
-        later = Signal(value.shape(), reset_less=True)
-        m.d.sync += later.eq(value)
-        value = later
-    return value
+def delayed(m: Module, value: Any) -> Any:
+    """By a cycle. The register has no reset: only flags that say what is valid need one."""
+    later = Signal(value.shape(), reset_less=True)
+    m.d.sync += later.eq(value)
+    return later
 
 
 def chosen(options: Iterable[Any], index: Value) -> Value:
